@@ -1,0 +1,5 @@
+//! The program: command line, queue loop and output.
+
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::FAILURE
+}

@@ -1,0 +1,110 @@
+//! The boundary between number theory and whatever does the arithmetic.
+
+use crate::residue::{Exponent, Residue};
+use std::sync::Arc;
+
+pub type Result<T> = std::result::Result<T, EngineError>;
+
+/// Receives lines for the log: which plan runs, what a driver refused.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum EngineError {
+    /// This exponent cannot run here with these options; another may.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The driver failed or the device is lost. The engine must not be used again.
+    #[error("{0}")]
+    Device(String),
+    /// The device has stopped making progress. The engine must not be used again.
+    #[error("{0}")]
+    Hung(String),
+}
+
+/// A value held by an engine, valid only with the engine that made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register(pub usize);
+
+/// What follows each squaring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Plain,
+    /// The Lucas-Lehmer step on a value that is held times 2^`shift`. Each squaring doubles the
+    /// shift modulo E, and 2 * 2^shift is then subtracted.
+    MinusTwo {
+        shift: u64,
+    },
+}
+
+/// A value that has left the device. Turning it into a residue is CPU work for any thread.
+pub struct Snapshot(Box<dyn FnOnce() -> Residue + Send>);
+
+impl Snapshot {
+    pub fn new(convert: impl FnOnce() -> Residue + Send + 'static) -> Self {
+        Self(Box::new(convert))
+    }
+
+    pub fn into_residue(self) -> Residue {
+        (self.0)()
+    }
+}
+
+/// How an engine computes, for logs and result lines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Description {
+    /// Words in the transform; `None` on the CPU.
+    pub fft_words: Option<u64>,
+    /// Starts with the size where there is one: `7.5M 2048x1920 fp64, groups of 256, short carry`.
+    pub label: String,
+}
+
+/// Round-off at which a larger transform should take over. Results up to here are still right.
+pub const ROUNDOFF_LIMIT: f64 = 0.44;
+
+/// Arithmetic modulo 2^E - 1.
+///
+/// Work is queued: a call returns once at most about 100 ms of it is left to do. `snapshot`,
+/// `res64` and `take_roundoff` wait for all of it, asleep.
+pub trait Engine: Send {
+    fn exponent(&self) -> Exponent;
+    fn describe(&self) -> Description;
+    /// A new register that holds `value`. It takes about E/4 bytes of device memory.
+    fn load(&mut self, value: &Residue) -> Result<Register>;
+    fn release(&mut self, x: Register);
+    fn write(&mut self, to: Register, value: &Residue) -> Result<()>;
+    fn snapshot(&mut self, x: Register) -> Result<Snapshot>;
+    /// The low 64 bits as held, at the cost of a few squarings.
+    fn res64(&mut self, x: Register) -> Result<u64>;
+    fn copy(&mut self, to: Register, from: Register) -> Result<()>;
+    /// Squares `count` times. Consecutive calls on one register cost no more than a single call.
+    fn square(&mut self, x: Register, step: Step, count: u64) -> Result<()>;
+    /// `x *= by`, for two different registers, at the cost of about four squarings.
+    fn multiply(&mut self, x: Register, by: Register) -> Result<()>;
+    /// The worst error since the last call, on a scale where 0.5 loses the result; an impossible
+    /// value such as NaN reads as 0.5. `None` where the arithmetic cannot overflow or round.
+    fn take_roundoff(&mut self) -> Result<Option<f64>>;
+
+    fn read(&mut self, x: Register) -> Result<Residue> {
+        Ok(self.snapshot(x)?.into_residue())
+    }
+}
+
+/// Why an engine is being replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    /// Round-off reached [`ROUNDOFF_LIMIT`]: take the next size.
+    Roundoff,
+    /// The same wrong value came twice: take the unfused carry, then another width, then the next size.
+    RepeatedError,
+}
+
+/// A device, or the CPU, that makes engines.
+pub trait Backend: Send {
+    /// The name shown in the log.
+    fn name(&self) -> String;
+    /// The best engine for `exponent` that has given a known answer.
+    fn open(&mut self, exponent: Exponent) -> Result<Box<dyn Engine>>;
+    /// An engine with a safer plan than the one opened last, or `None` if no such plan is left.
+    /// Drop the old engine first: it holds device memory.
+    fn open_safer(&mut self, exponent: Exponent, trouble: Trouble) -> Result<Option<Box<dyn Engine>>>;
+}

@@ -1,0 +1,120 @@
+//! Exponents, and fully reduced integers modulo 2^E - 1.
+
+use rug::Integer;
+use rug::integer::Order;
+use std::fmt;
+
+/// The E of 2^E - 1. It is at least 2 and fits 32 bits; arithmetic on it is done in 64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Exponent(u32);
+
+impl Exponent {
+    pub fn new(value: u64) -> Option<Self> {
+        u32::try_from(value).ok().filter(|&bits| bits >= 2).map(Self)
+    }
+
+    pub fn get(self) -> u64 {
+        u64::from(self.0)
+    }
+
+    /// The exponent as GMP counts bits.
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    /// 2^E - 1.
+    pub fn modulus(self) -> Integer {
+        (Integer::from(1) << self.0) - 1
+    }
+}
+
+impl fmt::Display for Exponent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// An integer in `0..2^E - 1`. It does not depend on the transform or device that computed it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Residue {
+    exponent: Exponent,
+    value: Integer,
+}
+
+impl Residue {
+    /// Reduces any integer, negative ones too, without a division.
+    pub fn new(exponent: Exponent, value: impl Into<Integer>) -> Self {
+        let bits = exponent.bits();
+        let mut value = value.into();
+        while value < 0 || value.significant_bits_64() > exponent.get() {
+            let high = Integer::from(&value >> bits);
+            value.keep_bits_mut(bits);
+            value += high;
+        }
+        if value.find_zero(0) == Some(bits) {
+            value = Integer::new();
+        }
+        Self { exponent, value }
+    }
+
+    /// Reads little-endian bytes of any length.
+    pub fn from_bytes(exponent: Exponent, bytes: &[u8]) -> Self {
+        let mut limbs = vec![0u64; bytes.len().div_ceil(8)];
+        bytemuck::cast_slice_mut(&mut limbs)[..bytes.len()].copy_from_slice(bytes);
+        Self::new(exponent, Integer::from_digits(&limbs, Order::LsfLe))
+    }
+
+    /// `ceil(E/8)` little-endian bytes, as in proofs and hashes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.little_endian(self.exponent.bits().div_ceil(8) as usize)
+    }
+
+    /// `4*ceil(E/32)` little-endian bytes, as in savefiles.
+    pub fn to_word_bytes(&self) -> Vec<u8> {
+        self.little_endian(4 * self.exponent.bits().div_ceil(32) as usize)
+    }
+
+    fn little_endian(&self, length: usize) -> Vec<u8> {
+        let mut limbs = vec![0u64; length.div_ceil(8)];
+        self.value.write_digits(&mut limbs, Order::LsfLe);
+        bytemuck::cast_slice(&limbs)[..length].to_vec()
+    }
+
+    pub fn exponent(&self) -> Exponent {
+        self.exponent
+    }
+
+    pub fn value(&self) -> &Integer {
+        &self.value
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.value == 0
+    }
+
+    /// The low 64 bits.
+    pub fn res64(&self) -> u64 {
+        self.value.to_u64_wrapping()
+    }
+
+    pub fn square(&self) -> Self {
+        Self::new(self.exponent, self.value.square_ref())
+    }
+
+    pub fn times(&self, other: &Self) -> Self {
+        Self::new(self.exponent, &self.value * &other.value)
+    }
+
+    /// The product with 2^`bits`: a rotation.
+    pub fn shifted(&self, bits: u64) -> Self {
+        let by = (bits % self.exponent.get()) as u32;
+        let low = Integer::from(self.value.keep_bits_ref(self.exponent.bits() - by)) << by;
+        Self::new(self.exponent, low + Integer::from(&self.value >> (self.exponent.bits() - by)))
+    }
+}
+
+impl fmt::Debug for Residue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x} mod M{}", self.res64(), self.exponent)
+    }
+}

@@ -1,0 +1,1 @@
+//! Takes one job to its end: checkpoints, recovery and proof.

@@ -1,0 +1,1 @@
+//! What a test keeps on disk: savefiles and proofs.
