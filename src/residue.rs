@@ -46,7 +46,7 @@ impl Residue {
     pub fn new(exponent: Exponent, value: impl Into<Integer>) -> Self {
         let bits = exponent.bits();
         let mut value = value.into();
-        while value < 0 || value.significant_bits_64() > exponent.get() {
+        while value < 0 || value.significant_digits::<bool>() > bits as usize {
             let high = Integer::from(&value >> bits);
             value.keep_bits_mut(bits);
             value += high;
