@@ -1,1 +1,131 @@
-//! One piece of work.
+//! One piece of work, as a work line or a flag asks for it.
+
+use crate::residue::Exponent;
+use rug::Integer;
+use rug::integer::IsPrime;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub exponent: Exponent,
+    pub kind: Kind,
+    /// The PrimeNet assignment ID.
+    pub aid: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A probable-prime test to base 3. With `factors`, of what they leave of 2^E - 1.
+    Prp {
+        residue_type: ResidueType,
+        factors: Vec<Integer>,
+    },
+    Ll,
+    /// Squares the value in `M<E>.cert`.
+    Cert {
+        squarings: u64,
+    },
+}
+
+/// Which power of 3 a PRP test reports, by PrimeNet's numbering. M is 2^E - 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ResidueType {
+    /// 3^(M-1).
+    Fermat = 1,
+    /// 3^((M-1)/2).
+    Euler = 2,
+    /// 3^(M+1).
+    FermatPlus = 3,
+    /// 3^((M+1)/2).
+    EulerPlus = 4,
+    /// 3^(M-1), with a verdict on the cofactor.
+    Cofactor = 5,
+}
+
+impl ResidueType {
+    pub fn from_number(number: u64) -> Option<Self> {
+        [Self::Fermat, Self::Euler, Self::FermatPlus, Self::EulerPlus, Self::Cofactor]
+            .into_iter()
+            .find(|kind| u64::from(kind.number()) == number)
+    }
+
+    pub fn number(self) -> u8 {
+        self as u8
+    }
+}
+
+impl Kind {
+    /// A PRP test. Without a stated type it is 1, or 5 with factors; type 5 without factors is type 1.
+    pub fn prp(residue_type: Option<ResidueType>, factors: Vec<Integer>) -> Self {
+        let residue_type = match residue_type {
+            None | Some(ResidueType::Cofactor) if factors.is_empty() => ResidueType::Fermat,
+            stated => stated.unwrap_or(ResidueType::Cofactor),
+        };
+        Self::Prp { residue_type, factors }
+    }
+}
+
+impl Job {
+    /// Says why this job can never run, whatever the device and the folder. It takes no time.
+    pub fn validate(&self) -> Result<(), String> {
+        let exponent = self.exponent;
+        if Integer::from(exponent.get()).is_probably_prime(25) == IsPrime::No {
+            return Err(format!("the exponent {exponent} is composite, so 2^{exponent} - 1 is too"));
+        }
+        match &self.kind {
+            Kind::Prp { residue_type, factors } if !factors.is_empty() => {
+                if *residue_type != ResidueType::Cofactor {
+                    let number = residue_type.number();
+                    return Err(format!("a cofactor test gives residue type 5, not type {number}"));
+                }
+                validate_factors(exponent, factors)
+            }
+            Kind::Cert { squarings } if !(1..=exponent.get()).contains(squarings) => {
+                Err(format!("a Cert takes from 1 to {exponent} squarings, not {squarings}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the two jobs keep the same files, and so must not run at once in one folder.
+    pub fn shares_files_with(&self, other: &Self) -> bool {
+        self.exponent == other.exponent
+            && std::mem::discriminant(&self.kind) == std::mem::discriminant(&other.kind)
+    }
+}
+
+/// Requires that `factors` together divide 2^E - 1 and leave something of it.
+pub fn validate_factors(exponent: Exponent, factors: &[Integer]) -> Result<(), String> {
+    let divides = |divisor: &Integer| {
+        *divisor > 1
+            && Integer::from(2).pow_mod(&exponent.get().into(), divisor).is_ok_and(|power| power == 1)
+    };
+    if let Some(factor) = factors.iter().find(|factor| !divides(factor)) {
+        return Err(format!("{factor} is not a factor of 2^{exponent} - 1"));
+    }
+    let product: Integer = factors.iter().product();
+    if factors.len() > 1 && !divides(&product) {
+        return Err(format!(
+            "the product of the factors does not divide 2^{exponent} - 1; is one given twice?"
+        ));
+    }
+    if product.significant_bits() == exponent.bits() {
+        return Err(format!("the factors make up all of 2^{exponent} - 1, so no cofactor is left"));
+    }
+    Ok(())
+}
+
+/// `PRP M11243/1281703`, `LL M11213` or `Cert M11213`.
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            Kind::Prp { factors, .. } => {
+                write!(f, "PRP M{}", self.exponent)?;
+                factors.iter().try_for_each(|factor| write!(f, "/{factor}"))
+            }
+            Kind::Ll => write!(f, "LL M{}", self.exponent),
+            Kind::Cert { .. } => write!(f, "Cert M{}", self.exponent),
+        }
+    }
+}

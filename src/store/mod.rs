@@ -1,1 +1,3 @@
 //! What a test keeps on disk: savefiles and proofs.
+
+pub mod durable;

@@ -1,0 +1,54 @@
+//! What the user may choose about a run.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The values of `-block`. PRPLL resumes only 200, 400, 500 and 1000.
+pub const BLOCK_LENGTHS: RangeInclusive<u64> = 2..=10_000;
+/// The largest value of `-proof`.
+pub const MAX_PROOF_POWER: u32 = 13;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The work folder: savefiles go below it, and Cert start files lie in it.
+    pub folder: PathBuf,
+    /// `-block`: squarings between Gerbicz multiplications, for a test that starts afresh.
+    pub block: Option<u64>,
+    /// `-log`: iterations between reports, at least 1.
+    pub log_interval: u64,
+    /// `-iters`: stop after this many more squarings.
+    pub iterations: Option<u64>,
+    /// `-proof`: 0 for none; `None` for the default power of the exponent.
+    pub proof_power: Option<u32>,
+    /// `-tmpDir`: holds the proof residues in place of `folder`.
+    pub tmp_dir: Option<PathBuf>,
+    /// `-keep proof`: proof residues outlive their test.
+    pub keep_proof_residues: bool,
+    /// `-save`: savefiles kept per test. Fewer than 2 are taken as 2.
+    pub generations: usize,
+    /// `-noclean`: savefiles and proof residues outlive their test.
+    pub no_clean: bool,
+    /// `-shift`, taken modulo E. `None` is a random shift for LL, and none for PRP and Cert.
+    pub shift: Option<u64>,
+    /// `-saveEvery`: the time between checkpoints.
+    pub save_interval: Duration,
+}
+
+impl Settings {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            folder: folder.into(),
+            block: None,
+            log_interval: 20_000,
+            iterations: None,
+            proof_power: None,
+            tmp_dir: None,
+            keep_proof_residues: false,
+            generations: 4,
+            no_clean: false,
+            shift: None,
+            save_interval: Duration::from_secs(120),
+        }
+    }
+}

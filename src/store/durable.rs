@@ -1,0 +1,76 @@
+//! Writes that survive a kill or a power cut: a file holds all of its old content or all of its new.
+//!
+//! The order is always: write a temporary file, sync it, rename it, sync the directory. The temporary
+//! name is fixed, so a kill leaves at most one stray file; two writers of one path need a lock.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// Replaces `path` with `bytes`.
+pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_with(path, |file| file.write_all(bytes))
+}
+
+/// Replaces `path` with what `fill` writes. After an error the old file is as it was.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let temporary = with_suffix(path, ".new");
+    let written = File::create(&temporary)
+        .and_then(|mut file| fill(&mut file).and_then(|()| file.sync_all()))
+        .and_then(|()| fs::rename(&temporary, path));
+    if written.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    written.and_then(|()| sync_parent(path))
+}
+
+/// Moves a file, also to another file system. It appears at `to` whole, by a rename.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            write_with(to, |file| io::copy(&mut File::open(from)?, file).map(drop))?;
+            fs::remove_file(from)?;
+        }
+        renamed => renamed.and_then(|()| sync_parent(to))?,
+    }
+    sync_parent(from)
+}
+
+/// Deletes a file for good. One that is missing is no error.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.and_then(|()| sync_parent(path)),
+    }
+}
+
+/// Creates a directory and any missing parents, and syncs the entry of each.
+pub fn create_dir(path: &Path) -> io::Result<()> {
+    let missing: Vec<&Path> =
+        path.ancestors().take_while(|dir| !dir.as_os_str().is_empty() && !dir.is_dir()).collect();
+    fs::create_dir_all(path)?;
+    missing.into_iter().try_for_each(sync_parent)
+}
+
+/// Makes the directory entry of `path` durable, where the system and the file system can.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    // Windows cannot open a directory as a file; NTFS journals its renames.
+    if cfg!(windows) {
+        return Ok(());
+    }
+    let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    match File::open(parent)?.sync_all() {
+        // Some network file systems have no such operation.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+            Ok(())
+        }
+        synced => synced,
+    }
+}
+
+/// `path` with `suffix` added to its whole name: `a.prp` and `.bad` give `a.prp.bad`.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
