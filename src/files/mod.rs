@@ -1,1 +1,62 @@
-//! The text files of a work folder.
+//! The files that owl shares with people and with AutoPrimeNet: queue, config, results and proofs.
+//!
+//! The work folder is the current directory, so its files are named by relative paths.
+
+pub mod client;
+pub mod config;
+pub mod lane;
+pub mod lock;
+pub mod pool;
+pub mod queue;
+pub mod results;
+pub mod text;
+pub mod work_line;
+
+use std::path::{Path, PathBuf};
+
+/// The work folder.
+pub fn here() -> &'static Path {
+    Path::new("")
+}
+
+/// What `folder` holds, in the order of the names; nothing if it cannot be read.
+pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| folder.join(entry.file_name())).collect();
+    paths.sort();
+    paths.into_iter()
+}
+
+/// What stands between `prefix` and `suffix` in the name of `path`, if it has both.
+pub fn name_between<'a>(path: &'a Path, prefix: &str, suffix: &str) -> Option<&'a str> {
+    path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
+
+    pub fn seeded() -> ProptestConfig {
+        let rng_seed = RngSeed::Fixed(136_279_841);
+        ProptestConfig { cases: 1000, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+    }
+
+    /// `text` with a few bytes changed, inserted or deleted.
+    pub fn mutated(text: &'static str) -> impl Strategy<Value = Vec<u8>> {
+        let byte = prop_oneof![any::<u8>(), prop::sample::select(&b"\0\r\n ,\"=;#-019\xff\xfe"[..])];
+        prop::collection::vec((0..3, any::<Index>(), byte), 1..5).prop_map(move |edits| {
+            let mut bytes = text.as_bytes().to_vec();
+            for (edit, at, byte) in edits {
+                let at = at.index(bytes.len());
+                match edit {
+                    0 => bytes[at] = byte,
+                    1 => bytes.insert(at, byte),
+                    _ => drop(bytes.remove(at)),
+                }
+            }
+            bytes
+        })
+    }
+}

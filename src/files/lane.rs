@@ -1,0 +1,53 @@
+//! The two layouts of a work folder.
+//!
+//! A lane is a queue with its own results file and log: gpuOwl's `worktodo.txt`, `results.txt` and
+//! `gpuowl.log`, or PRPLL's `worktodo-N.txt`, `results-N.txt` and `gpuowl-N.log`.
+
+use super::{here, name_between, paths_in};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lane(Option<u32>);
+
+impl Lane {
+    pub const PLAIN: Self = Self(None);
+
+    /// The lanes that have a queue, numbered ones first; or else the one that the folder has used.
+    pub fn all() -> Vec<Self> {
+        let number = |path: PathBuf| name_between(&path, "worktodo-", ".txt")?.parse().ok();
+        let mut numbers: Vec<u32> = paths_in(here()).filter_map(number).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let lanes = numbers.into_iter().map(|number| Self(Some(number))).chain([Self::PLAIN]);
+        let mut lanes: Vec<Self> = lanes.filter(|lane| lane.work().exists()).collect();
+        if lanes.is_empty() {
+            let first = Self(Some(0));
+            lanes.push(if first.log().exists() || first.results().exists() { first } else { Self::PLAIN });
+        }
+        lanes
+    }
+
+    /// The lane that this worker, counted from 0, turns to first.
+    pub fn of_worker(worker: usize) -> Self {
+        let lanes = Self::all();
+        lanes[worker % lanes.len()]
+    }
+
+    pub fn work(self) -> PathBuf {
+        self.file("worktodo", "txt")
+    }
+
+    pub fn results(self) -> PathBuf {
+        self.file("results", "txt")
+    }
+
+    pub fn log(self) -> PathBuf {
+        self.file("gpuowl", "log")
+    }
+
+    fn file(self, stem: &str, extension: &str) -> PathBuf {
+        let number = self.0.map(|number| format!("-{number}")).unwrap_or_default();
+        format!("{stem}{number}.{extension}").into()
+    }
+}

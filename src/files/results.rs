@@ -1,0 +1,197 @@
+//! Result lines for PrimeNet, and the file that collects them.
+//!
+//! The file is opened, appended to and closed for each result and is never replaced, because
+//! AutoPrimeNet watches for that.
+
+use super::client;
+use crate::job::{Job, Kind};
+use crate::outcome::{Finding, Outcome};
+use crate::store::durable;
+use serde::Serialize;
+use serde_json::Value;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+pub const PROGRAM: &str = "owl";
+pub const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
+
+/// Who reports a result.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Reporter {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub computer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+struct ResultLine<'a> {
+    #[serde(flatten)]
+    facts: Facts<'a>,
+    program: Program,
+    #[serde(flatten)]
+    reporter: &'a Reporter,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aid: Option<&'a str>,
+}
+
+/// The fields that stay the same when a result is written again after a kill.
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+struct Facts<'a> {
+    #[serde(flatten)]
+    test: Test<'a>,
+    exponent: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fft_length: Option<u64>,
+    shift_count: u64,
+    error_code: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proof: Option<Proof<'a>>,
+    timestamp: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "worktype", rename_all_fields = "kebab-case")]
+enum Test<'a> {
+    #[serde(rename = "PRP-3")]
+    Prp {
+        status: char,
+        res64: String,
+        residue_type: u8,
+        res2048: &'a str,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        known_factors: Vec<String>,
+        errors: Errors,
+    },
+    #[serde(rename = "LL")]
+    Ll {
+        status: char,
+        res64: String,
+    },
+    Cert {
+        sha3_hash: &'a str,
+        squarings: u64,
+        errors: Errors,
+    },
+}
+
+#[derive(Serialize)]
+struct Errors {
+    gerbicz: u32,
+}
+
+#[derive(Serialize)]
+struct Proof<'a> {
+    version: u32,
+    power: u32,
+    hashsize: u32,
+    md5: &'a str,
+}
+
+#[derive(Serialize)]
+struct Program {
+    name: &'static str,
+    version: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    port: Option<u32>,
+    os: System,
+}
+
+#[derive(Serialize)]
+struct System {
+    os: &'static str,
+    architecture: &'static str,
+}
+
+fn facts<'a>(job: &Job, outcome: &'a Outcome) -> Facts<'a> {
+    let status = if outcome.finding.is_prime() { 'P' } else { 'C' };
+    let errors = Errors { gerbicz: outcome.errors.gerbicz };
+    let (known_factors, squarings) = match &job.kind {
+        Kind::Prp { factors, .. } => (factors.iter().map(ToString::to_string).collect(), 0),
+        Kind::Cert { squarings } => (Vec::new(), *squarings),
+        Kind::Ll => (Vec::new(), 0),
+    };
+    let test = match &outcome.finding {
+        Finding::Prp { residue_type, res64, res2048, .. } => {
+            let (res64, residue_type) = (format!("{res64:016x}"), residue_type.number());
+            Test::Prp { status, res64, residue_type, res2048, known_factors, errors }
+        }
+        Finding::Ll { res64, .. } => Test::Ll { status, res64: format!("{res64:016x}") },
+        Finding::Cert { sha3 } => Test::Cert { sha3_hash: sha3, squarings, errors },
+    };
+    let proof = outcome.proof.as_ref();
+    let finished = jiff::Timestamp::from_second(outcome.finished_at).unwrap_or_default();
+    Facts {
+        test,
+        exponent: job.exponent.get(),
+        fft_length: outcome.fft_words,
+        shift_count: outcome.shift,
+        error_code: format!("{:08x}", outcome.errors.code()),
+        proof: proof.map(|proof| Proof { version: 2, power: proof.power, hashsize: 64, md5: &proof.md5 }),
+        timestamp: finished.strftime(TIME_FORMAT).to_string(),
+    }
+}
+
+/// The result as one line of JSON, without a line end.
+pub fn line(job: &Job, outcome: &Outcome, reporter: &Reporter) -> String {
+    let program = Program {
+        name: PROGRAM,
+        version: env!("CARGO_PKG_VERSION"),
+        port: crate::os::primenet_port(),
+        os: System { os: std::env::consts::OS, architecture: std::env::consts::ARCH },
+    };
+    let line = ResultLine { facts: facts(job, outcome), program, reporter, aid: job.aid.as_deref() };
+    client::without_other_programs(serde_json::to_string(&line).expect("every key is a string"))
+}
+
+/// The lines of a results file or a sent file; none if it is missing or is a device.
+pub fn lines(path: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>> + use<>> {
+    let file = path.is_file().then(|| File::open(path)).transpose()?;
+    Ok(file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n')))
+}
+
+/// Whether the file has this outcome already, under whatever ID and user name.
+pub fn holds(path: &Path, job: &Job, outcome: &Outcome) -> io::Result<bool> {
+    let facts = serde_json::to_value(facts(job, outcome))?;
+    for line in lines(path)? {
+        let Ok(found) = serde_json::from_slice::<Value>(&line?) else { continue };
+        if facts.as_object().into_iter().flatten().all(|(key, value)| found.get(key) == Some(value)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Appends `line` and syncs it. After an error the file is as it was.
+pub fn append(path: &Path, line: &str) -> io::Result<()> {
+    let mut file = File::options().append(true).create(true).open(path)?;
+    let metadata = file.metadata()?;
+    let line = format!("{line}\n");
+    if !metadata.is_file() {
+        return file.write_all(line.as_bytes());
+    }
+    // A power cut may have left a part of this very line, or of another.
+    let open_line = unfinished_line(path, line.len() as u64)?;
+    let missing = match line.as_bytes().strip_prefix(&open_line[..]) {
+        Some(rest) => rest.to_vec(),
+        None => format!("\n{line}").into_bytes(),
+    };
+    let written = file.write_all(&missing).and_then(|()| file.sync_all());
+    if written.is_err() {
+        let _ = File::options().write(true).open(path).and_then(|file| file.set_len(metadata.len()));
+    }
+    written.and_then(|()| durable::sync_parent(path))
+}
+
+/// What follows the file's last line end, up to its last `limit` bytes.
+fn unfinished_line(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+    file.read_to_end(&mut tail)?;
+    Ok(tail.rsplit(|&byte| byte == b'\n').next().unwrap_or_default().to_vec())
+}

@@ -1,0 +1,251 @@
+//! One line of a work queue.
+//!
+//! A line is run only if every field is understood. Whatever could mean two tests is an error that
+//! names the cause.
+
+use super::text::{Line, excerpt, is_blank, is_typographic_dash};
+use crate::job::{Job, Kind, ResidueType};
+use crate::plan::MAX_EXPONENT;
+use crate::residue::Exponent;
+use rug::Integer;
+
+/// The longest work line. A comment may be of any length.
+pub const MAX_LINE_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Work {
+    pub job: Job,
+    /// The line asks for P-1 factoring before the test.
+    pub owes_p1: bool,
+}
+
+/// `None` for a comment, a section header or a blank line.
+pub fn parse(line: &Line) -> Option<Result<Work, String>> {
+    match line.content() {
+        _ if is_comment(line.text.trim_start_matches(|c| c == '\0' || is_blank(c))) => None,
+        Ok(text) => Some(parse_text(text)),
+        Err(reason) => Some(Err(reason.to_owned())),
+    }
+}
+
+fn is_comment(text: &str) -> bool {
+    let decoration = text.starts_with(|c: char| c.is_ascii_punctuation())
+        && !(text.contains('=') && text.contains(|c: char| c.is_ascii_digit()))
+        && !text[1..].starts_with(|c: char| c.is_ascii_digit());
+    // Zeros may have replaced the end of a comment and the work lines after it.
+    let intact = !text.contains('\0');
+    text.is_empty() || (intact && (text.starts_with(['#', ';']) || text.starts_with("//") || decoration))
+}
+
+pub fn parse_text(text: &str) -> Result<Work, String> {
+    if text.len() > MAX_LINE_BYTES {
+        return Err(format!("it is over the limit of {} KiB for a line", MAX_LINE_BYTES >> 10));
+    }
+    let text: String = text.split('#').next().unwrap_or_default().chars().map(as_typed).collect();
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err("it holds bytes that are not text: type it again and save the file as UTF-8".into());
+    }
+    // Windows' echo writes the quotes that were meant for the shell.
+    let text = text.trim();
+    let text = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text);
+    let (text, has_bounds) = without_bounds(text);
+    let mut work = match text.split_once('=') {
+        Some((keyword, fields)) => parse_assignment(keyword.trim(), fields)?,
+        None if text.starts_with(|c: char| c.is_ascii_digit()) => prp(None, &[text], Vec::new())?,
+        None => return Err("it is neither a work line, such as PRP=... or Test=..., nor a # comment".into()),
+    };
+    work.owes_p1 |= has_bounds;
+    work.job.validate()?;
+    Ok(work)
+}
+
+/// Undoes what word processors and web pages do to pasted text.
+fn as_typed(character: char) -> char {
+    match character {
+        '\u{201c}' | '\u{201d}' => '"',
+        dash if is_typographic_dash(dash) => '-',
+        blank if is_blank(blank) => ' ',
+        other => other,
+    }
+}
+
+/// Takes gpuOwl's `B1=n,B2=n;` off the front.
+fn without_bounds(text: &str) -> (&str, bool) {
+    let is_bound = |bound: &str| {
+        bound.split_once('=').is_some_and(|(name, value)| {
+            ["B1", "B2"].contains(&name.trim().to_ascii_uppercase().as_str()) && is_digits(value.trim())
+        })
+    };
+    match text.split_once(';') {
+        Some((bounds, rest)) if bounds.split(',').all(is_bound) => (rest.trim(), true),
+        _ => (text, false),
+    }
+}
+
+fn parse_assignment(keyword: &str, text: &str) -> Result<Work, String> {
+    let not_ours = |kind| Err(format!("{kind} is work for another program"));
+    let parse_fields = match keyword.to_ascii_lowercase().as_str() {
+        "prp" | "prpdc" => prp,
+        "test" | "doublecheck" => ll,
+        "cert" => cert,
+        "pfactor" | "pminus1" => return not_ours("P-1"),
+        "pplus1" => return not_ours("P+1"),
+        "factor" => return not_ours("trial factoring"),
+        "ecm" | "ecm2" => return not_ours("ECM"),
+        "verify" => return Err("a proof is checked by owl -verify FILE, not from the queue".into()),
+        _ => {
+            let keyword = excerpt(keyword);
+            return Err(format!("'{keyword}' is not PRP, PRPDC, Test, DoubleCheck or Cert"));
+        }
+    };
+    let (text, factors) = split_factors(text)?;
+    let mut fields: Vec<&str> = text.split(',').map(str::trim).collect();
+    let aid = take_aid(&mut fields);
+    // Prime95's choice of transform, which is not owl's.
+    fields.retain(|field| {
+        let field = field.to_ascii_uppercase();
+        let size = field.strip_prefix("FFT2=").or(field.strip_prefix("FFT="));
+        !size.is_some_and(|size| is_decimal(size.trim_end_matches(['K', 'M'])))
+    });
+    if fields.iter().any(|field| field.contains('=')) {
+        return Err(RUN_TOGETHER.into());
+    }
+    if fields.first().is_some_and(|first| first.len() > 24) {
+        return Err(format!("'{}' is not an assignment ID of 32 hex digits", excerpt(fields[0])));
+    }
+    parse_fields(aid, &fields, factors)
+}
+
+const RUN_TOGETHER: &str = "two lines have run together: put each on a line of its own";
+
+fn split_factors(text: &str) -> Result<(&str, Vec<Integer>), String> {
+    let Some((fields, quoted)) = text.split_once('"') else { return Ok((text, Vec::new())) };
+    if quoted.contains('=') {
+        return Err(RUN_TOGETHER.into());
+    }
+    let factor = |digits: &str| Some(digits.trim()).filter(|digits| is_digits(digits))?.parse().ok();
+    let factors = quoted.strip_suffix('"').and_then(|list| list.split(',').map(factor).collect());
+    let fields = fields.trim_end().strip_suffix(',');
+    fields.zip(factors).ok_or_else(|| "known factors end the line, in one pair of quotes: ,\"f1,f2\"".into())
+}
+
+fn take_aid(fields: &mut Vec<&str>) -> Option<String> {
+    let first = *fields.first().filter(|_| fields.len() > 1)?;
+    let is_aid = first.len() == 32 && first.bytes().all(|digit| digit.is_ascii_hexdigit());
+    if is_aid || first == "0" || first.eq_ignore_ascii_case("N/A") {
+        fields.remove(0);
+    }
+    is_aid.then(|| first.to_owned())
+}
+
+fn prp(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
+    let (exponent, options) = match fields {
+        [exponent] => (parse_exponent(exponent)?, &[][..]),
+        [k, b, n, c, options @ ..] if matches!(options.len(), 0 | 2 | 4) => (mersenne(k, b, n, c)?, options),
+        _ => return Err(wrong_fields("PRP=[ID,]1,2,E,-1[,bits,tests_saved[,base,type]][,\"factors\"]")),
+    };
+    let (mut owes_p1, mut residue_type) = (false, None);
+    if let [bits, tests_saved, ..] = options {
+        decimal(bits, "the trial factoring depth")?;
+        owes_p1 = decimal(tests_saved, "tests_saved")? > 0.0;
+    }
+    if let [_, _, base, stated] = options {
+        if !matches!(whole(base, "the base")?, 0 | 3) {
+            return Err(format!("owl tests to base 3, not base {base}"));
+        }
+        residue_type = match whole(stated, "the residue type")? {
+            0 => None,
+            number => Some(ResidueType::from_number(number).ok_or("residue types run from 1 to 5")?),
+        };
+    }
+    Ok(Work { job: Job { exponent, kind: Kind::prp(residue_type, factors), aid }, owes_p1 })
+}
+
+fn ll(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
+    if !factors.is_empty() {
+        return Err("an LL test takes no factors: a cofactor needs a PRP line".into());
+    }
+    let ([exponent] | [exponent, _] | [exponent, _, _]) = fields else {
+        return Err(wrong_fields("Test=[ID,]E[,bits,p1_done]"));
+    };
+    // `Test=127,061` or `Test=11,213`: no one factors to 100 bits, or writes a depth with three digits.
+    if fields.get(1).is_some_and(|bits| bits.len() == 3 && is_digits(bits)) {
+        return Err("write the exponent without thousands separators".into());
+    }
+    let exponent = parse_exponent(exponent)?;
+    let owes_p1 = match fields {
+        [_, bits, p1_done] => {
+            decimal(bits, "the trial factoring depth")?;
+            whole(p1_done, "p1_done")? == 0
+        }
+        [_, bits] => decimal(bits, "the trial factoring depth").map(|_| false)?,
+        _ => false,
+    };
+    Ok(Work { job: Job { exponent, kind: Kind::Ll, aid }, owes_p1 })
+}
+
+fn cert(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
+    let ([k, b, n, c, squarings], []) = (fields, &factors[..]) else {
+        return Err(wrong_fields("Cert=[ID,]1,2,E,-1,squarings"));
+    };
+    let kind = Kind::Cert { squarings: whole(squarings, "the number of squarings")? };
+    Ok(Work { job: Job { exponent: mersenne(k, b, n, c)?, kind, aid }, owes_p1: false })
+}
+
+fn wrong_fields(form: &str) -> String {
+    format!("its fields do not fit {form}")
+}
+
+fn mersenne(k: &str, b: &str, n: &str, c: &str) -> Result<Exponent, String> {
+    if decimal(k, "k") != Ok(1.0) || b != "2" || c != "-1" {
+        let number = excerpt(&format!("{k},{b},{n},{c}"));
+        return Err(format!("{number} is not a Mersenne number, which is written 1,2,E,-1"));
+    }
+    parse_exponent(n)
+}
+
+/// An exponent that owl can test.
+pub fn parse_exponent(text: &str) -> Result<Exponent, String> {
+    let shown = excerpt(text);
+    if !is_digits(text) {
+        return Err(format!("the exponent '{shown}' is not a number of plain digits"));
+    }
+    let value = text.parse().ok().filter(|&value| value <= MAX_EXPONENT);
+    let value = value.ok_or_else(|| format!("the exponent {shown} is over the limit of {MAX_EXPONENT}"))?;
+    Exponent::new(value).ok_or_else(|| format!("the exponent {value} is below 2"))
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit())
+}
+
+fn is_decimal(text: &str) -> bool {
+    is_digits(&text.replacen('.', "", 1))
+}
+
+fn whole(text: &str, what: &str) -> Result<u64, String> {
+    let value = text.parse().ok().filter(|_| is_digits(text));
+    value.ok_or_else(|| format!("{what} '{}' is not a whole number", excerpt(text)))
+}
+
+fn decimal(text: &str, what: &str) -> Result<f64, String> {
+    let value = text.parse().ok().filter(|_| is_decimal(text));
+    value.ok_or_else(|| format!("{what} '{}' is not a number", excerpt(text)))
+}
+
+/// The line that asks for `job` and nothing else.
+pub fn format(job: &Job) -> String {
+    let (aid, exponent) = (job.aid.as_deref().unwrap_or("N/A"), job.exponent);
+    match &job.kind {
+        Kind::Ll => format!("Test={aid},{exponent}"),
+        Kind::Cert { squarings } => format!("Cert={aid},1,2,{exponent},-1,{squarings}"),
+        Kind::Prp { residue_type, factors } => {
+            let list = factors.iter().map(Integer::to_string).collect::<Vec<_>>().join(",");
+            let factors = if list.is_empty() { list } else { format!(",\"{list}\"") };
+            format!("PRP={aid},1,2,{exponent},-1,99,0,3,{}{factors}", residue_type.number())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

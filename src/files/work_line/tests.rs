@@ -1,0 +1,147 @@
+use super::*;
+use crate::files::tests::{mutated, seeded};
+use crate::files::text::TextFile;
+use proptest::prelude::*;
+
+const AID: &str = "0123ABCD0123ABCD0123ABCD0123ABCD";
+
+fn read(bytes: impl AsRef<[u8]>) -> Vec<Result<Work, String>> {
+    TextFile::from_bytes(bytes.as_ref()).lines().iter().filter_map(parse).collect()
+}
+
+fn job_of(line: &str) -> Job {
+    read(line).remove(0).unwrap_or_else(|reason| panic!("{line}: {reason}")).job
+}
+
+#[test]
+fn spellings_of_one_test_agree() {
+    let spellings = [
+        "9941",
+        "PRP=9941",
+        "prpdc = n/a , 1 , 2 , 9941 , -1",
+        "PRP=0,1.0,2,9941,-1,60.5,0,0,0",
+        "PRP=N/A,FFT2=1K,1,2,9941,-1,60,0,3,5",
+        "\"PRP=1,2,9941,-1\" ",
+        "\u{feff}\u{a0}PRP=1,2,9941,\u{2212}1\u{200b}\t# mine, PRP=127",
+        "\0\0\0PRP=1,2,9941,-1\u{1a}",
+        "b2=100; PRP=9941",
+    ];
+    for line in spellings {
+        assert_eq!(job_of(line).to_string(), "PRP M9941", "{line}");
+        assert_eq!(job_of(line), job_of("PRP=1,2,9941,-1"), "{line}");
+    }
+}
+
+#[test]
+fn p1_is_owed_in_opposite_senses() {
+    let owed = ["PRP=1,2,127,-1,60,.5", "Test=127,60,0", "B1=5;Test=127"];
+    let done = ["PRP=1,2,127,-1,60,0", "Test=127,60,1", "Test=127,60"];
+    assert!(owed.iter().all(|line| parse_text(line).unwrap().owes_p1));
+    assert!(done.iter().all(|line| !parse_text(line).unwrap().owes_p1));
+}
+
+#[test]
+fn comments_are_silent() {
+    let long = format!("#{}", "x".repeat(2 * MAX_LINE_BYTES));
+    for line in
+        ["", " \t", "# Test=127", ";Test=127", "// Test=127", "[Worker #2]", "=====", "\0\0", "\x1a", &long]
+    {
+        assert_eq!(read(line), [], "{line}");
+    }
+}
+
+#[test]
+fn ambiguous_lines_name_their_cause() {
+    let long = format!("Test={}127", "0".repeat(MAX_LINE_BYTES));
+    let cases = [
+        ("Test=127Test=521", "run together"),
+        ("Test=127 Test=521", "run together"),
+        ("PRP=1,2,11,-1,\"23\"PRP=1,2,127,-1", "run together"),
+        ("[Worker #1]Test=127", "neither a work line"),
+        ("> Test=127", "'> Test' is not"),
+        ("Test=11,213", "separators"),
+        ("Test=127,061,001", "separators"),
+        ("Test=11 213", "plain digits"),
+        ("Test=11\u{200b}213", "plain digits"),
+        ("Test=11.213", "plain digits"),
+        ("Test=+127", "plain digits"),
+        ("Test=11\0\0\0", "zero bytes"),
+        ("# note\0\0\0Test=127", "zero bytes"),
+        ("T\0e\0s\0t\0=\x003\0", "UTF-16"),
+        ("Test=0123ABCD0123ABCD0123ABCD0123ABC,127", "32 hex digits"),
+        ("Test=1200000041", "limit of 1200000000"),
+        ("Test=11,\"23\"", "takes no factors"),
+        ("PRP=1,2,11,-1,23", "do not fit"),
+        ("PRP=1,2,11,-1,60,0,23", "do not fit"),
+        ("PRP=1,2,11,-1,\"23", "pair of quotes"),
+        ("PRP=1,2,11,-1,\"29\"", "not a factor"),
+        ("PRP=1,2,11,-1,60,0,3,6", "from 1 to 5"),
+        ("PRP=1,2,11,-1,60,0,3,1,\"23\"", "type 5"),
+        (&long, "64 KiB"),
+    ];
+    for (line, cause) in cases {
+        let outcome = read(line);
+        assert!(matches!(&outcome[..], [Err(reason)] if reason.contains(cause)), "{line:?}: {outcome:?}");
+    }
+}
+
+fn any_job() -> impl Strategy<Value = Job> {
+    let plain = (1..=4u64).prop_map(|number| Kind::prp(ResidueType::from_number(number), Vec::new()));
+    let kind = prop_oneof![plain, Just(Kind::Ll), (1..100u64).prop_map(|squarings| Kind::Cert { squarings })];
+    let prime = (100..MAX_EXPONENT - 1000).prop_map(|low| Integer::from(low).next_prime().to_u64_wrapping());
+    let cofactor = Just((29, Kind::prp(None, vec![233.into(), 1103.into()])));
+    (prop_oneof![9 => (prime, kind), 1 => cofactor], prop::option::of("[0-9a-fA-F]{32}"))
+        .prop_map(|((exponent, kind), aid)| Job { exponent: Exponent::new(exponent).unwrap(), kind, aid })
+}
+
+fn encode(text: &str, encoding: u8) -> Vec<u8> {
+    let marked = format!("\u{feff}{text}");
+    match encoding {
+        0 => text.into(),
+        1 => marked.into(),
+        2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn jobs_come_back_from_any_encoding(
+        jobs in prop::collection::vec(any_job(), 2..5),
+        end in "[ \t]?(\n|\r\n|\r)",
+        encoding in 0..4u8,
+    ) {
+        let lines: Vec<String> = jobs.iter().map(|job| format(job) + &end).collect();
+        let bytes = encode(&lines.concat(), encoding);
+        let found: Vec<Job> = read(&bytes).into_iter().map(|work| work.unwrap().job).collect();
+        prop_assert_eq!(found, jobs);
+        let mut file = TextFile::from_bytes(&bytes);
+        file.remove(&[0]);
+        prop_assert_eq!(file.to_bytes(), encode(&lines[1..].concat(), encoding));
+    }
+
+    #[test]
+    fn damaged_lines_keep_their_bytes_and_run_only_as_written(
+        bytes in mutated("# \u{e9}\r\nPRP=N/A,1,2,10007,-1,99,0,3,5,\"240169\"\nTest=0,9949,60,1\rCert=1,2,127,-1,9"),
+    ) {
+        let file = TextFile::from_bytes(&bytes);
+        prop_assert_eq!(&file.to_bytes(), &bytes);
+        for line in file.lines() {
+            if let Some(Ok(work)) = parse(line) {
+                let mut numbers = line.text.split(|c: char| !c.is_ascii_digit());
+                prop_assert!(numbers.any(|number| number.parse() == Ok(work.job.exponent.get())));
+                prop_assert_eq!(job_of(&format(&work.job)), work.job);
+            }
+        }
+    }
+
+    #[test]
+    fn an_appended_line_stands_alone(bytes in mutated("Test=127\r\nTest=521"), wide in any::<bool>()) {
+        let mut file = TextFile::from_bytes(&[if wide { &b"\xff\xfe"[..] } else { b"" }, &bytes].concat());
+        let line = format!("Test={AID},607");
+        file.push(&line);
+        prop_assert_eq!(read(file.to_bytes()).pop(), Some(parse_text(&line)));
+    }
+}
