@@ -1,5 +1,85 @@
-//! The program: command line, queue loop and output.
+//! The program: from the command line to an exit code.
 
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+mod cli;
+mod console;
+mod devices;
+mod modes;
+mod progress;
+mod status;
+mod stop;
+mod tools;
+mod work;
+
+use crate::job::{Job, Kind};
+use crate::runner::Settings;
+use cli::{Flags, Invocation};
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    /// Done, or stopped cleanly.
+    Done = 0,
+    Failure = 1,
+    Usage = 2,
+    /// The run ended with work lines that it could not run.
+    LinesLeft = 3,
+}
+
+pub fn main() -> ExitCode {
+    stop::install();
+    let outcome = cli::resolve(std::env::args_os().skip(1)).map(|invocation| run(&invocation));
+    let exit = match outcome {
+        Ok(Ok(exit)) => exit,
+        Ok(Err(error)) => {
+            console::complain(&format!("{error:#}"));
+            Exit::Failure
+        }
+        Err(reason) => {
+            console::complain(&reason);
+            Exit::Usage
+        }
+    };
+    if exit == Exit::Failure {
+        // The driver of a hung device may never return from its exit handlers.
+        crate::os::exit_now(exit as u8);
+    }
+    ExitCode::from(exit as u8)
+}
+
+fn run(Invocation { flags, ignored }: &Invocation) -> anyhow::Result<Exit> {
+    if flags.help {
+        console::print(&format!("{}\nDevices:", cli::help()));
+        console::print(&devices::listing());
+        return Ok(Exit::Done);
+    }
+    if flags.version {
+        console::print(concat!("owl ", env!("CARGO_PKG_VERSION")));
+        return Ok(Exit::Done);
+    }
+    let note = format!("ignoring flags of gpuOwl and PRPLL that mean nothing to owl: {}", ignored.join(", "));
+    let note = (!ignored.is_empty()).then_some(note.as_str());
+    if let Some(mode) = modes::chosen(flags) {
+        note.inspect(|note| console::complain(note));
+        return mode();
+    }
+    let prp = flags.prp.map(|exponent| (exponent, Kind::prp(None, Vec::new())));
+    let single = prp.or(flags.ll.map(|exponent| (exponent, Kind::Ll)));
+    work::run(flags, note, single.map(|(exponent, kind)| Job { exponent, kind, aid: None }))
+}
+
+fn settings(flags: &Flags) -> Settings {
+    let defaults = Settings::new(".");
+    Settings {
+        block: flags.block,
+        log_interval: flags.log.unwrap_or(defaults.log_interval),
+        iterations: flags.iters,
+        proof_power: flags.proof,
+        tmp_dir: flags.tmp_dir.clone(),
+        keep_proof_residues: flags.keep.is_some(),
+        generations: flags.save.unwrap_or(defaults.generations),
+        no_clean: flags.noclean,
+        shift: flags.shift,
+        save_interval: flags.save_every.unwrap_or(defaults.save_interval),
+        ..defaults
+    }
 }

@@ -1,0 +1,41 @@
+complete -c owl -o dir -d 'Work folder; other relative paths start from it [default: the current folder]' -r -f -a "(__fish_complete_directories)"
+complete -c owl -o user -d 'PrimeNet user name, for result lines' -r
+complete -c owl -o cpu -d 'Name of this computer, for result lines' -r
+complete -c owl -o results -d 'Append results to FILE' -r -F
+complete -c owl -o pool -d 'Draw lines from DIR/worktodo.txt, and put results and proofs in DIR' -r -f -a "(__fish_complete_directories)"
+complete -c owl -o iters -d 'Stop after N more squarings, and print the iteration and its res64' -r
+complete -c owl -o log -d 'Log progress every N iterations [default: 20000]' -r
+complete -c owl -o shift -d 'Shift a new test\'s value by N bits; 0 for none [default: random for LL, 0 for PRP]' -r
+complete -c owl -o device -d 'A device number, a list such as 0,1, all (every GPU) or cpu [default: 0]' -r
+complete -c owl -o uid -d 'Choose the device by its unique ID' -r
+complete -c owl -o pci -d 'Choose the device by its PCI address, such as 0a:00.0' -r
+complete -c owl -o workers -d 'Run N tests at once on each device' -r
+complete -c owl -o throttle -d 'Let the device work only this share of the time' -r
+complete -c owl -o maxAlloc -d 'Most device memory for one test: MiB, or a size such as 3G' -r
+complete -c owl -o proof -d 'Power of PRP proofs; 0 for none [default: by exponent]' -r
+complete -c owl -o tmpDir -d 'Keep a proof\'s temporary residues under DIR' -r -f -a "(__fish_complete_directories)"
+complete -c owl -o keep -d 'Keep the proof\'s residues after the result' -r -f -a "proof\t''"
+complete -c owl -o save -d 'Keep N generations of savefiles, at least 2 [default: 4]' -r
+complete -c owl -o saveEvery -d 'Time between checkpoints [default: 120]' -r
+complete -c owl -o block -d 'Block length of a new test\'s Gerbicz check' -r
+complete -c owl -o fft -d 'Force a transform size (7.5M) or shape (2048x1920)' -r
+complete -c owl -o carry -d 'Force the fused (short) or the unfused (long) carry' -r
+complete -c owl -o wg -d 'Force the work-group width' -r
+complete -c owl -o arith -d 'Force the floating-point or the integer transform' -r
+complete -c owl -o prp -d 'Run one PRP test of 2^E-1 and write its result' -r
+complete -c owl -o ll -d 'Run one Lucas-Lehmer test of 2^E-1 and write its result' -r
+complete -c owl -o verify -d 'Check a PRP proof' -r -F
+complete -c owl -o bench -d 'Print the microseconds per squaring; takes -iters and -workers' -r
+complete -c owl -o tune -d 'Time the plans for the queue\'s exponents, or those of -prp, -ll or -bench, and store the best' -r
+complete -c owl -o stress -d 'Run a checked burn-in that tells whether the device is stable; -prp sets its exponent' -r
+complete -c owl -o roe -d 'Measure the round-off at these exponents, or at every size' -r
+complete -c owl -o dump -d 'Write the kernel source for the exponent of -prp or -ll into DIR' -r -f -a "(__fish_complete_directories)"
+complete -c owl -o wait -d 'Wait for more work when the queue is empty'
+complete -c owl -o smallest -d 'Run the smallest exponent first'
+complete -c owl -o noclean -d 'Keep the savefiles after the result'
+complete -c owl -o time -d 'Print the time taken by each kernel'
+complete -c owl -o status -d 'Show the queue, its progress and the expected finish; uses no device'
+complete -c owl -o selfcheck -d 'Test the OpenCL installation and print a report'
+complete -c owl -o sizes -d 'List the transform sizes and their exponents'
+complete -c owl -o version -d 'Print the version'
+complete -c owl -o help -d 'Print this help and the devices; also -h'

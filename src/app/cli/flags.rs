@@ -1,0 +1,168 @@
+//! The flags, as clap knows them. `-h`, the man page and the shell completions are made from this.
+
+use super::values::{self, DeviceChoice, Exponents};
+use crate::plan::{Arithmetic, Carry, FftSpec};
+use crate::residue::Exponent;
+use crate::runner::{BLOCK_LENGTHS, MAX_PROOF_POWER};
+use clap::builder::TypedValueParser;
+use clap::{ArgGroup, Parser, ValueHint, value_parser};
+use std::path::PathBuf;
+use std::time::Duration;
+
+const WORK: &str = "Work";
+const DEVICE: &str = "Device";
+const SAVING: &str = "Savefiles and proofs";
+const ENGINE: &str = "Engine";
+const OTHER: &str = "Instead of the queue";
+
+/// Tests Mersenne numbers for primality on an OpenCL device
+///
+/// owl runs the lines of worktodo.txt (or worktodo-N.txt) in its work folder and appends a result for
+/// each to results.txt (or results-N.txt). Ctrl-C saves and stops; the next start resumes. Flags take
+/// one dash or two, and may also stand in config.txt.
+#[derive(Clone, Debug, Parser)]
+#[command(
+    name = "owl",
+    version,
+    args_override_self = true,
+    disable_help_flag = true,
+    disable_version_flag = true,
+    group = ArgGroup::new("exponents").args(["prp", "ll", "bench"]),
+    group = ArgGroup::new("of_exponents").args(["tune", "dump", "stress"]),
+    group = ArgGroup::new("alone")
+        .args(["status", "verify", "selfcheck", "roe", "sizes"])
+        .conflicts_with_all(["exponents", "of_exponents"]),
+)]
+pub struct Flags {
+    /// Work folder; other relative paths start from it [default: the current folder]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = WORK)]
+    pub dir: Option<PathBuf>,
+    /// PrimeNet user name, for result lines
+    #[arg(long, value_name = "NAME", help_heading = WORK)]
+    pub user: Option<String>,
+    /// Name of this computer, for result lines
+    #[arg(long, value_name = "NAME", help_heading = WORK)]
+    pub cpu: Option<String>,
+    /// Append results to FILE
+    #[arg(long, value_name = "FILE", help_heading = WORK)]
+    pub results: Option<PathBuf>,
+    /// Draw lines from DIR/worktodo.txt, and put results and proofs in DIR
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = WORK)]
+    pub pool: Option<PathBuf>,
+    /// Wait for more work when the queue is empty
+    #[arg(long, help_heading = WORK)]
+    pub wait: bool,
+    /// Run the smallest exponent first
+    #[arg(long, help_heading = WORK)]
+    pub smallest: bool,
+    /// Stop after N more squarings, and print the iteration and its res64
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), help_heading = WORK)]
+    pub iters: Option<u64>,
+    /// Log progress every N iterations [default: 20000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), help_heading = WORK)]
+    pub log: Option<u64>,
+    /// Shift a new test's value by N bits; 0 for none [default: random for LL, 0 for PRP]
+    #[arg(long, value_name = "N", help_heading = WORK)]
+    pub shift: Option<u64>,
+
+    /// A device number, a list such as 0,1, all (every GPU) or cpu [default: 0]
+    #[arg(long, alias = "d", value_name = "N", overrides_with_all = ["uid", "pci"], help_heading = DEVICE)]
+    pub device: Option<DeviceChoice>,
+    /// Choose the device by its unique ID
+    #[arg(long, value_name = "ID", overrides_with = "pci", help_heading = DEVICE)]
+    pub uid: Option<String>,
+    /// Choose the device by its PCI address, such as 0a:00.0
+    #[arg(long, value_name = "ADDRESS", value_parser = values::pci_address, help_heading = DEVICE)]
+    pub pci: Option<String>,
+    /// Run N tests at once on each device
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = DEVICE)]
+    #[arg(value_parser = value_parser!(u8).range(1..=16).map(usize::from))]
+    pub workers: usize,
+    /// Let the device work only this share of the time
+    #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u32).range(1..=100))]
+    #[arg(help_heading = DEVICE)]
+    pub throttle: Option<u32>,
+    /// Most device memory for one test: MiB, or a size such as 3G
+    #[arg(long = "maxAlloc", value_name = "SIZE", value_parser = values::memory, help_heading = DEVICE)]
+    pub max_alloc: Option<u64>,
+
+    /// Power of PRP proofs; 0 for none [default: by exponent]
+    #[arg(long, value_name = "P", help_heading = SAVING)]
+    #[arg(value_parser = value_parser!(u32).range(0..=i64::from(MAX_PROOF_POWER)))]
+    pub proof: Option<u32>,
+    /// Keep a proof's temporary residues under DIR
+    #[arg(long = "tmpDir", value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = SAVING)]
+    pub tmp_dir: Option<PathBuf>,
+    /// Keep the proof's residues after the result
+    #[arg(long, value_name = "proof", value_parser = ["proof"], hide_possible_values = true)]
+    #[arg(help_heading = SAVING)]
+    pub keep: Option<String>,
+    /// Keep N generations of savefiles, at least 2 [default: 4]
+    #[arg(long, value_name = "N", help_heading = SAVING)]
+    pub save: Option<usize>,
+    /// Time between checkpoints [default: 120]
+    #[arg(long = "saveEvery", value_name = "SECONDS", value_parser = values::seconds, help_heading = SAVING)]
+    pub save_every: Option<Duration>,
+    /// Keep the savefiles after the result
+    #[arg(long, help_heading = SAVING)]
+    pub noclean: bool,
+    /// Block length of a new test's Gerbicz check
+    #[arg(long, value_name = "L", value_parser = value_parser!(u64).range(BLOCK_LENGTHS), help_heading = SAVING)]
+    pub block: Option<u64>,
+
+    /// Force a transform size (7.5M) or shape (2048x1920)
+    #[arg(long, value_name = "SPEC", help_heading = ENGINE)]
+    pub fft: Option<FftSpec>,
+    /// Force the fused (short) or the unfused (long) carry
+    #[arg(long, value_name = "short|long", help_heading = ENGINE)]
+    pub carry: Option<Carry>,
+    /// Force the work-group width
+    #[arg(long, value_name = "512|256", value_parser = values::group_width, help_heading = ENGINE)]
+    pub wg: Option<u32>,
+    /// Force the floating-point or the integer transform
+    #[arg(long, value_name = "fp64|ntt", help_heading = ENGINE)]
+    pub arith: Option<Arithmetic>,
+    /// Print the time taken by each kernel
+    #[arg(long, help_heading = ENGINE)]
+    pub time: bool,
+
+    /// Run one PRP test of 2^E-1 and write its result
+    #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
+    pub prp: Option<Exponent>,
+    /// Run one Lucas-Lehmer test of 2^E-1 and write its result
+    #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
+    pub ll: Option<Exponent>,
+    /// Show the queue, its progress and the expected finish; uses no device
+    #[arg(long, help_heading = OTHER)]
+    pub status: bool,
+    /// Check a PRP proof
+    #[arg(long, value_name = "FILE", help_heading = OTHER)]
+    pub verify: Option<PathBuf>,
+    /// Print the microseconds per squaring; takes -iters and -workers
+    #[arg(long, value_name = "E,...", help_heading = OTHER)]
+    pub bench: Option<Exponents>,
+    /// Time the plans for the queue's exponents, or those of -prp, -ll or -bench, and store the best
+    #[arg(long, value_name = "LIST", help_heading = OTHER)]
+    pub tune: Option<Option<String>>,
+    /// Run a checked burn-in that tells whether the device is stable; -prp sets its exponent
+    #[arg(long, value_name = "MINUTES", value_parser = values::minutes, help_heading = OTHER)]
+    pub stress: Option<Duration>,
+    /// Test the OpenCL installation and print a report
+    #[arg(long, help_heading = OTHER)]
+    pub selfcheck: bool,
+    /// Measure the round-off at these exponents, or at every size
+    #[arg(long, value_name = "E,...", help_heading = OTHER)]
+    pub roe: Option<Option<Exponents>>,
+    /// List the transform sizes and their exponents
+    #[arg(long, help_heading = OTHER)]
+    pub sizes: bool,
+    /// Write the kernel source for the exponent of -prp or -ll into DIR
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = OTHER)]
+    pub dump: Option<PathBuf>,
+    /// Print the version
+    #[arg(long, alias = "V", help_heading = OTHER)]
+    pub version: bool,
+    /// Print this help and the devices; also -h
+    #[arg(long, aliases = ["h", "?"], help_heading = OTHER)]
+    pub help: bool,
+}

@@ -1,0 +1,113 @@
+//! The values that flags take. Each error says what was expected.
+
+use crate::files::work_line;
+use crate::job::{Job, Kind};
+use crate::residue::Exponent;
+use std::str::FromStr;
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DeviceChoice {
+    Cpu,
+    All,
+    Numbers(Vec<usize>),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "cpu" => return Ok(Self::Cpu),
+            "all" => return Ok(Self::All),
+            _ => {}
+        }
+        let numbers: Result<Vec<usize>, _> = text.split(',').map(str::parse).collect();
+        let numbers = numbers.map_err(|_| "expected a device number, a list such as 0,1, all or cpu")?;
+        if numbers.iter().enumerate().any(|(at, number)| numbers[..at].contains(number)) {
+            return Err("a device is named twice; -workers runs several tests on one");
+        }
+        Ok(Self::Numbers(numbers))
+    }
+}
+
+/// Exponents to measure at. They need not be prime.
+#[derive(Clone, Debug, Default)]
+pub struct Exponents(pub Vec<Exponent>);
+
+impl FromStr for Exponents {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let exponents: Option<_> = text.split(',').map(|item| Exponent::new(item.parse().ok()?)).collect();
+        exponents.map(Self).ok_or("expected exponents from 2 to 4294967295, such as 77232917,136279841")
+    }
+}
+
+/// The exponent of `-prp` or `-ll`.
+pub fn prime_exponent(text: &str) -> Result<Exponent, String> {
+    let exponent = work_line::parse_exponent(text)?;
+    Job { exponent, kind: Kind::Ll, aid: None }.validate().map(|()| exponent)
+}
+
+/// Bytes, from MiB or a size such as `3G`.
+pub fn memory(text: &str) -> Result<u64, &'static str> {
+    let lower = text.to_ascii_lowercase();
+    let number = lower.trim_end_matches(char::is_alphabetic);
+    let unit = match &lower[number.len()..] {
+        "" | "m" | "mb" | "mib" => Some(1u32 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let bytes = number.parse::<f64>().ok().zip(unit).map(|(number, unit)| number * f64::from(unit));
+    let bytes = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
+    bytes.map(|bytes| bytes as u64).ok_or("expected MiB, or a size such as 3G")
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| (0.0..=1e6).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number from 0 to a million")
+}
+
+pub fn minutes(text: &str) -> Result<Duration, &'static str> {
+    let minutes = seconds(text).ok().filter(|time| !time.is_zero());
+    minutes.map(|time| time * 60).ok_or("expected a number of minutes above 0")
+}
+
+pub fn group_width(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|width| [512, 256].contains(width)).ok_or("expected 512 or 256")
+}
+
+/// `[domain:]bus:device[.function]`, in the form of `Device::pci`.
+pub fn pci_address(text: &str) -> Result<String, &'static str> {
+    let (place, function) = text.split_once('.').unwrap_or((text, "0"));
+    let fields = place.split(':').chain([function]).map(|field| u32::from_str_radix(field, 16).ok());
+    let [domain, bus, device, function] = match fields.collect::<Option<Vec<u32>>>().as_deref() {
+        Some(&[bus, device, function]) => [0, bus, device, function],
+        Some(&[domain, bus, device, function]) => [domain, bus, device, function],
+        _ => return Err("expected a PCI address such as 0a:00.0 or 0000:0a:00.0"),
+    };
+    Ok(format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_in_mib_unless_it_has_a_unit() {
+        assert_eq!(memory("300"), Ok(300 << 20));
+        assert_eq!(memory("1.5G"), Ok(3 << 29));
+        for bad in ["", "G", "0", "-1", "3T", "inf", "1e30"] {
+            assert!(memory(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn pci_addresses_have_one_spelling() {
+        for text in ["0a:00.0", "A:0", "00000000:0A:00.0"] {
+            assert_eq!(pci_address(text).as_deref(), Ok("0000:0a:00.0"));
+        }
+        assert!(pci_address("10").is_err());
+    }
+}

@@ -1,0 +1,96 @@
+//! Which devices the flags name. One that was asked for is never replaced by another.
+
+use super::cli::{DeviceChoice, Flags};
+use super::console::Log;
+use crate::engine::{Backend, Notify};
+use crate::gpu::{self, Device, Gpu};
+use crate::plan::Request;
+use crate::reference::Cpu;
+use anyhow::{Result, anyhow, bail};
+
+/// An OpenCL device, or with `None` the CPU engine.
+pub type Target = Option<Device>;
+
+pub fn was_asked_for(flags: &Flags) -> bool {
+    flags.device.is_some() || flags.uid.is_some() || flags.pci.is_some()
+}
+
+/// The devices, one to a line, or why there are none.
+pub fn listing() -> String {
+    gpu::devices().map_or_else(|error| format!("  {error}\n{CPU_ENTRY}"), |devices| list(&devices))
+}
+
+const CPU_ENTRY: &str = "  cpu: GMP on the processor, without OpenCL; for small exponents";
+
+fn list(devices: &[Device]) -> String {
+    devices.iter().map(|device| format!("  {device}\n")).chain([CPU_ENTRY.to_owned()]).collect()
+}
+
+/// At least one target.
+pub fn select(flags: &Flags, log: &Log) -> Result<Vec<Target>> {
+    if flags.device == Some(DeviceChoice::Cpu) {
+        return Ok(vec![None]);
+    }
+    let devices = match gpu::devices() {
+        Ok(devices) => devices,
+        Err(error) if was_asked_for(flags) => bail!("{error}; -device cpu needs no OpenCL"),
+        Err(error) => {
+            log.warn(&format!("{error}. Running on the CPU, which is far slower than a GPU"));
+            return Ok(vec![None]);
+        }
+    };
+    let find = |wanted: String, is_wanted: &dyn Fn(&Device) -> bool| {
+        let found = devices.iter().find(|device| is_wanted(device)).cloned();
+        found
+            .map(Some)
+            .ok_or_else(|| anyhow!("there is no device {wanted}. The devices are:\n{}", list(&devices)))
+    };
+    let numbered = |&number: &usize| find(number.to_string(), &|device| device.index == number);
+    match (&flags.device, &flags.uid, &flags.pci) {
+        (Some(DeviceChoice::Numbers(numbers)), ..) => numbers.iter().map(numbered).collect(),
+        (Some(_), ..) => {
+            let any_gpu = devices.iter().any(|device| device.is_gpu);
+            Ok(devices.iter().filter(|device| device.is_gpu || !any_gpu).cloned().map(Some).collect())
+        }
+        (_, Some(uid), _) => Ok(vec![find(format!("with the ID {uid}"), &|device| has_uid(device, uid))?]),
+        (.., Some(pci)) => {
+            Ok(vec![find(format!("at PCI {pci}"), &|device| device.pci.as_ref() == Some(pci))?])
+        }
+        _ => Ok(vec![numbered(&0)?]),
+    }
+}
+
+/// `wanted` may be spelled as `nvidia-smi -L` does. For AMD cards on Linux it may also be the driver's
+/// `unique_id`, which gpuOwl and PRPLL use.
+fn has_uid(device: &Device, wanted: &str) -> bool {
+    let wanted = wanted.to_ascii_lowercase();
+    let wanted = wanted.trim_start_matches("gpu-").replace('-', "");
+    let from_driver = device.pci.as_deref().and_then(crate::os::gpu_unique_id);
+    [&device.uid, &from_driver].contains(&&Some(wanted))
+}
+
+pub fn options(flags: &Flags) -> gpu::Options {
+    gpu::Options {
+        request: Request {
+            fft: flags.fft.clone(),
+            carry: flags.carry,
+            group: flags.wg,
+            arithmetic: flags.arith,
+        },
+        folder: Some(".".into()),
+        max_alloc: flags.max_alloc,
+        time_kernels: flags.time,
+        throttle: flags.throttle,
+    }
+}
+
+pub fn backend(target: &Target, flags: &Flags, notify: Notify) -> Box<dyn Backend> {
+    match target {
+        Some(device) => Box::new(Gpu::new(device.clone(), options(flags), notify)),
+        None => Box::new(Cpu),
+    }
+}
+
+pub fn describe(target: &Target) -> String {
+    target.as_ref().map_or_else(|| format!("device cpu: {}", Cpu.name()), |device| format!("device {device}"))
+}

@@ -1,0 +1,144 @@
+//! Shows a run: a bar on a terminal, and lines in the shape that AutoPrimeNet reads.
+//!
+//! The client takes the iteration from `E OK   N` and the speed from a whole number before ` us/it`.
+
+use super::console::{self, Log};
+use crate::engine::Description;
+use crate::job::{Job, Kind};
+use crate::runner::{Mark, Observer, Progress, ProofStage, Report};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::time::Duration;
+
+pub struct Display {
+    log: Log,
+    bar: ProgressBar,
+    /// Begins each line: the exponent and a space, where there is one.
+    lead: String,
+    title: String,
+    unchecked_mark: &'static str,
+    /// Whether unchecked reports are printed as well as logged.
+    prints_all: bool,
+    roundoff: Option<f64>,
+}
+
+/// `1d 02:48`, or `00:03:20` with seconds when it is under a day.
+pub fn time_left(time: Duration) -> String {
+    let seconds = time.as_secs();
+    let (days, hours, minutes) = (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60);
+    match days {
+        0 => format!("{hours:02}:{minutes:02}:{:02}", seconds % 60),
+        _ => format!("{days}d {hours:02}:{minutes:02}"),
+    }
+}
+
+pub fn time_for(iterations: u64, per_iteration: Duration) -> Duration {
+    Duration::try_from_secs_f64(per_iteration.as_secs_f64() * iterations as f64).unwrap_or(Duration::MAX)
+}
+
+pub fn percent(done: u64, total: u64) -> f64 {
+    100.0 * done as f64 / total.max(1) as f64
+}
+
+pub fn microseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e6
+}
+
+fn eta(progress: &Progress) -> String {
+    time_left(time_for(progress.total.saturating_sub(progress.iteration), progress.per_iteration))
+}
+
+impl Display {
+    pub fn new(title: &str, log: Log) -> Self {
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg}");
+        let bar = console::new_bar().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let (lead, title) = (String::new(), title.to_owned());
+        Self {
+            log,
+            bar,
+            lead,
+            title,
+            unchecked_mark: "  ",
+            prints_all: !console::shows_bars(),
+            roundoff: None,
+        }
+    }
+
+    /// With `prints_all`, a terminal too gets every line of the log.
+    pub fn of_job(job: &Job, log: Log, prints_all: bool) -> Self {
+        let title = job.to_string();
+        let mut display = Self::new(title.split('/').next().unwrap_or_default(), log);
+        display.lead = format!("{} ", job.exponent);
+        display.prints_all |= prints_all;
+        if job.kind == Kind::Ll {
+            display.unchecked_mark = "LL";
+        }
+        display
+    }
+
+    fn draw(&self, stage: &str, done: u64, total: u64, details: &str) {
+        self.bar.update(|bar| {
+            bar.set_len(total);
+            bar.set_pos(done);
+        });
+        self.bar.set_prefix(format!("{}{stage}", self.title));
+        self.bar.set_message(format!("{:.2}%{details}", percent(done, total)));
+    }
+}
+
+impl Observer for Display {
+    fn engine_opened(&mut self, engine: &Description) {
+        let kind = if engine.fft_words.is_some() { "FFT" } else { "engine" };
+        self.note(&format!("{kind}: {}", engine.label));
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        if !console::shows_bars() {
+            return;
+        }
+        let mut details = String::new();
+        if !progress.per_iteration.is_zero() {
+            details += &format!(" {:.1} us/it ETA {}", microseconds(progress.per_iteration), eta(progress));
+        }
+        details += &format!(" errors {}", progress.errors);
+        details.extend(self.roundoff.map(|roundoff| format!(" r/o {roundoff:.2}")));
+        self.draw("", progress.iteration, progress.total, &details);
+    }
+
+    fn report(&mut self, report: &Report) {
+        let Report { progress, res64, mark, roundoff } = *report;
+        self.roundoff = roundoff.or(self.roundoff);
+        let letters = match mark {
+            Mark::Unchecked => self.unchecked_mark,
+            Mark::Passed => "OK",
+            Mark::Failed => "EE",
+        };
+        let (lead, iteration) = (&self.lead, progress.iteration);
+        let share = percent(iteration, progress.total);
+        let mut line = format!("{lead}{letters} {iteration:9} {share:6.2}% {res64:016x}");
+        if !progress.per_iteration.is_zero() {
+            let speed = microseconds(progress.per_iteration).max(1.0);
+            line += &format!(" {speed:.0} us/it; ETA {}", eta(&progress));
+        }
+        line.extend(roundoff.map(|roundoff| format!("; round-off {roundoff:.3}")));
+        if progress.errors > 0 {
+            line += &format!("; errors {}", progress.errors);
+        }
+        if self.prints_all || mark != Mark::Unchecked {
+            self.log.note(&line);
+        } else {
+            self.log.record(&line);
+        }
+    }
+
+    fn proof_progress(&mut self, stage: ProofStage, done: u64, total: u64) {
+        let stage = match stage {
+            ProofStage::Building => ": building the proof",
+            ProofStage::Verifying => ": verifying the proof",
+        };
+        self.draw(stage, done, total, "");
+    }
+
+    fn note(&mut self, text: &str) {
+        self.log.note(&format!("{}{text}", self.lead));
+    }
+}

@@ -1,0 +1,70 @@
+//! Stopping on request.
+//!
+//! The first request sets [`FLAG`], and work that has something to save ends by itself. What is left
+//! after that, such as a driver's compiler, is abandoned. A second request ends the process at once.
+
+use super::{Exit, console};
+use crate::os;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+pub static FLAG: AtomicBool = AtomicBool::new(false);
+static UNSAVED: AtomicUsize = AtomicUsize::new(0);
+static EXIT_IF_ABANDONED: AtomicU8 = AtomicU8::new(Exit::Done as u8);
+
+/// How long the program has to end by itself before it is abandoned.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub fn requested() -> bool {
+    FLAG.load(SeqCst)
+}
+
+pub fn install() {
+    if let Err(error) = os::on_stop_request(on_request) {
+        console::complain(&format!("Ctrl-C will stop owl without saving: {error}"));
+    }
+}
+
+/// From now on, a process that is abandoned has failed.
+pub fn fail_if_abandoned() {
+    EXIT_IF_ABANDONED.store(Exit::Failure as u8, SeqCst);
+}
+
+/// Prints nothing itself: an output that blocks must not keep a second request from being heard.
+fn on_request() {
+    if FLAG.swap(true, SeqCst) {
+        os::exit_now(Exit::Failure as u8);
+    }
+    std::thread::spawn(|| console::print("stopping; a second Ctrl-C exits without saving"));
+    std::thread::spawn(|| {
+        std::thread::sleep(GRACE);
+        while UNSAVED.load(SeqCst) > 0 {
+            std::thread::sleep(GRACE / 10);
+        }
+        os::exit_now(EXIT_IF_ABANDONED.load(SeqCst));
+    });
+}
+
+/// While one exists, a stop waits for the program.
+pub struct Unsaved(());
+
+impl Unsaved {
+    pub fn begin() -> Self {
+        UNSAVED.fetch_add(1, SeqCst);
+        Self(())
+    }
+
+    /// Runs `call`, which may block for long and has nothing to save.
+    pub fn except_during<T>(&self, call: impl FnOnce() -> T) -> T {
+        UNSAVED.fetch_sub(1, SeqCst);
+        let value = call();
+        UNSAVED.fetch_add(1, SeqCst);
+        value
+    }
+}
+
+impl Drop for Unsaved {
+    fn drop(&mut self) {
+        UNSAVED.fetch_sub(1, SeqCst);
+    }
+}

@@ -1,0 +1,176 @@
+//! Hands in a finished job, so that a kill at any step neither loses nor doubles its result.
+//!
+//! 1. The proof moves to the outbox and the result is synced. After a kill the line is still in the
+//!    queue, the runner gives the same outcome again, and the results file shows if it is there.
+//! 2. A receipt is stored. After a kill it alone leads through the remaining steps.
+//! 3. The line is removed, the job's files are cleaned, and the receipt is deleted.
+
+use super::Task;
+use crate::app::cli::Flags;
+use crate::app::console::Log;
+use crate::files::client::Outbox;
+use crate::files::lane::Lane;
+use crate::files::lock::FileLock;
+use crate::files::queue::LockedQueue;
+use crate::files::results::{self, Reporter};
+use crate::files::{here, name_between, paths_in, work_line};
+use crate::job::{Job, Kind};
+use crate::outcome::{Finding, Outcome};
+use crate::runner::{self, Settings};
+use crate::store::durable;
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+const RECEIPT_PREFIX: &str = "owl-reported-";
+const RECEIPT_VERSION: u32 = 1;
+
+/// Says that a job's result is in the results file.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    version: u32,
+    /// The job, as a work line.
+    line: String,
+    /// Whether that line is to be removed from the lane's queue.
+    queued: bool,
+    lane: Lane,
+    outcome: Outcome,
+}
+
+/// A job whose outcome is known.
+pub struct Finished {
+    pub task: Task,
+    pub outcome: Outcome,
+    pub reporter: Reporter,
+    /// Whether the result is known to be in the results file.
+    pub written: bool,
+}
+
+fn results_file(flags: &Flags, lane: Lane) -> PathBuf {
+    let pooled = flags.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.results()));
+    flags.results.clone().or(pooled).unwrap_or_else(|| lane.results())
+}
+
+pub fn verdict(job: &Job, finding: &Finding) -> String {
+    let subject = match &job.kind {
+        Kind::Prp { factors, .. } if !factors.is_empty() => format!("the cofactor of M{}", job.exponent),
+        _ => format!("M{}", job.exponent),
+    };
+    match finding {
+        Finding::Prp { probable_prime: true, .. } => format!("{subject} is a probable prime"),
+        Finding::Ll { prime: true, .. } => format!("{subject} is prime"),
+        Finding::Prp { res64, .. } | Finding::Ll { res64, .. } => {
+            format!("{subject} is composite, res64 {res64:016x}")
+        }
+        Finding::Cert { sha3 } => format!("the Cert of {subject} has the hash {sha3}"),
+    }
+}
+
+impl Finished {
+    pub fn result_line(&self) -> String {
+        results::line(&self.task.identity.job, &self.outcome, &self.reporter)
+    }
+
+    /// After an error nothing is lost, and it may be called again.
+    pub fn hand_in(&mut self, flags: &Flags, settings: &Settings) -> Result<()> {
+        let (lane, log) = (self.task.lane, self.task.log());
+        let outbox = Outbox::new(flags.pool.as_deref());
+        // A proof that cannot be moved holds up the clean-up, but never the result.
+        let proof = self.outcome.proof.as_ref().map_or(Ok(None), |proof| outbox.deposit(proof));
+        if let Ok(Some(path)) = &proof {
+            log.note(&format!("{} the proof is {}", self.task.identity.job.exponent, path.display()));
+        }
+        let queue = self.task.queued.then(|| open_queue(lane, &log)).transpose();
+        if !self.written {
+            match &queue {
+                Ok(Some(locked)) => {
+                    let current = locked.queue.find(&self.task.identity).map(|(job, _)| job);
+                    self.task.identity.job = current.unwrap_or(self.task.identity.job.clone());
+                }
+                // The client may be giving the line an ID at this moment.
+                Err(error) if is_interruption(error) => return queue.map(drop),
+                _ => {}
+            }
+            let path = results_file(flags, lane);
+            self.write_result(&path, &log)
+                .with_context(|| format!("{} cannot be written", path.display()))?;
+        }
+        proof.context("the proof cannot be moved to its folder")?;
+        let (job, queue) = (&self.task.identity.job, queue?);
+        let (line, outcome) = (work_line::format(job), self.outcome.clone());
+        let receipt = Receipt { version: RECEIPT_VERSION, line, queued: self.task.queued, lane, outcome };
+        let path = PathBuf::from(format!("{RECEIPT_PREFIX}{}.json", job.exponent));
+        durable::write(&path, &serde_json::to_vec(&receipt)?)
+            .with_context(|| format!("{} cannot be written", path.display()))?;
+        retire(job, &receipt, &path, queue, settings)
+    }
+
+    fn write_result(&mut self, path: &Path, log: &Log) -> std::io::Result<()> {
+        let _lock = log.patiently(|patience| FileLock::acquire_if_possible(path, patience))?;
+        let job = &self.task.identity.job;
+        // An attempt that fails may still have left the line there.
+        let repeated = std::mem::replace(&mut self.outcome.replayed, true);
+        if repeated && results::holds(path, job, &self.outcome)? {
+            log.note(&format!("{} its result is in {} already", job.exponent, path.display()));
+        } else {
+            results::append(path, &self.result_line())?;
+            log.note(&format!("{} result written to {}", job.exponent, path.display()));
+        }
+        self.written = true;
+        Ok(())
+    }
+}
+
+/// Whether `error` is only a stop that came while waiting for a lock.
+pub fn is_interruption(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::Interrupted)
+}
+
+fn open_queue(lane: Lane, log: &Log) -> Result<LockedQueue> {
+    let path = lane.work();
+    let queue = log.patiently(|patience| LockedQueue::open(&path, patience));
+    queue.with_context(|| format!("{} cannot be changed", path.display()))
+}
+
+fn retire(
+    job: &Job,
+    receipt: &Receipt,
+    path: &Path,
+    queue: Option<LockedQueue>,
+    settings: &Settings,
+) -> Result<()> {
+    let log = Log::to(receipt.lane.log());
+    if let Some(mut locked) = queue {
+        let (copies, name) = (locked.queue.copies_of(job), receipt.lane.work());
+        if !copies.is_empty() {
+            let removal = locked.edit(|file| file.remove(&copies));
+            removal.with_context(|| format!("{} cannot be changed", name.display()))?;
+        }
+        if copies.len() > 1 {
+            let (exponent, count, name) = (job.exponent, copies.len(), name.display());
+            log.note(&format!(
+                "{exponent} removed all {count} duplicate lines of this assignment from {name}"
+            ));
+        }
+    }
+    runner::clean_up(job, &receipt.outcome, settings).context("the job's files cannot be deleted")?;
+    Ok(durable::remove(path)?)
+}
+
+/// Completes what a killed owl had left to do after writing a result.
+pub fn honour_receipts(settings: &Settings) -> Result<()> {
+    let honour = |path: &Path| -> Result<()> {
+        let receipt: Receipt = serde_json::from_reader(std::fs::File::open(path)?)?;
+        ensure!(receipt.version == RECEIPT_VERSION, "it is from a newer owl");
+        let job = work_line::parse_text(&receipt.line).map_err(|reason| anyhow!(reason))?.job;
+        let log = Log::to(receipt.lane.log());
+        log.note(&format!("{} clearing up after {job}, whose result is written", job.exponent));
+        let queue = receipt.queued.then(|| open_queue(receipt.lane, &log)).transpose()?;
+        retire(&job, &receipt, path, queue, settings)
+    };
+    let mut receipts = paths_in(here()).filter(|path| name_between(path, RECEIPT_PREFIX, ".json").is_some());
+    receipts
+        .try_for_each(|path| honour(&path).with_context(|| format!("clearing up after {}", path.display())))
+}

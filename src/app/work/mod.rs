@@ -1,0 +1,303 @@
+//! Works through the queue, or the one test of `-prp` or `-ll`, with a thread for each worker.
+//!
+//! A worker whose device fails leaves its line to the others. The run ends when no worker has
+//! anything to do, and its exit code tells the worst that happened.
+
+mod finish;
+pub mod schedule;
+mod worker;
+
+use super::cli::Flags;
+use super::console::Log;
+use super::devices::{self, Target};
+use super::stop::{self, Unsaved};
+use super::{Exit, settings};
+use crate::files::client::Outbox;
+use crate::files::here;
+use crate::files::lane::Lane;
+use crate::files::lock::{self, FolderLock};
+use crate::files::queue::Identity;
+use crate::job::Job;
+use crate::residue::Exponent;
+use crate::runner::Settings;
+use anyhow::{Context, Result};
+use finish::Finished;
+use schedule::Schedule;
+use std::path::PathBuf;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+use worker::Worker;
+
+/// How often an idle thread looks for a stop and for a changed queue.
+const POLL: Duration = Duration::from_millis(200);
+/// How often owl retries what failed, and looks for proofs that may be released.
+const RETRY: Duration = Duration::from_secs(60);
+const REMINDER: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone)]
+pub struct Task {
+    identity: Identity,
+    owes_p1: bool,
+    lane: Lane,
+    /// False for `-prp` and `-ll`.
+    queued: bool,
+    /// The index and text of its line when it was taken.
+    line: (usize, String),
+}
+
+impl Task {
+    fn log(&self) -> Log {
+        Log::to(self.lane.log())
+    }
+}
+
+#[derive(Default)]
+struct State {
+    schedule: Schedule,
+    /// Tasks under way.
+    running: usize,
+    /// Tasks that have ended, in whatever way.
+    ended: usize,
+    results: usize,
+    /// Finished jobs that could not be handed in.
+    stuck: Vec<Finished>,
+    /// Exponents at which a worker stopped as it was told.
+    halted: Vec<Exponent>,
+    failed: bool,
+    said_waiting: bool,
+}
+
+pub struct Shared<'a> {
+    flags: &'a Flags,
+    settings: &'a Settings,
+    state: Mutex<State>,
+    task_ended: Condvar,
+}
+
+/// A task under way. Dropping it frees the exponent, unless the job is to be left alone.
+struct Claim<'a> {
+    shared: &'a Shared<'a>,
+    task: Task,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        let (mut state, exponent) = (self.shared.state(), self.task.identity.job.exponent);
+        let is_stuck = state.stuck.iter().any(|stuck| stuck.task.identity.job.exponent == exponent);
+        if !is_stuck && !state.halted.contains(&exponent) {
+            state.schedule.release(exponent);
+        }
+        state.running -= 1;
+        state.ended += 1;
+        self.shared.task_ended.notify_all();
+    }
+}
+
+impl Shared<'_> {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for a task while another worker is busy, or with `-wait` until a stop.
+    fn next_task(&self, worker: usize) -> Option<Claim<'_>> {
+        let mut state = self.state();
+        while !stop::requested() {
+            self.retry_stuck(&mut state);
+            let (stamps, ended, looked) = (self.queue_stamps(), state.ended, Instant::now());
+            if let Some(task) = state.schedule.next(worker, self.flags) {
+                state.running += 1;
+                state.said_waiting = false;
+                return Some(Claim { shared: self, task });
+            }
+            if state.running == 0 && !stop::requested() {
+                if !self.flags.wait || !state.halted.is_empty() {
+                    break;
+                }
+                if !std::mem::replace(&mut state.said_waiting, true) {
+                    main_log().note(&format!("waiting for work in {}", self.queue_names()));
+                }
+            }
+            while !stop::requested()
+                && state.ended == ended
+                && looked.elapsed() < RETRY
+                && self.queue_stamps() == stamps
+            {
+                state = self.task_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
+            }
+        }
+        None
+    }
+
+    fn queues(&self) -> impl Iterator<Item = PathBuf> {
+        let pool = self.flags.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()));
+        Lane::all().into_iter().map(Lane::work).chain(pool)
+    }
+
+    fn queue_names(&self) -> String {
+        self.queues().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ")
+    }
+
+    fn queue_stamps(&self) -> Vec<Option<(u64, Option<SystemTime>)>> {
+        self.queues()
+            .map(|path| path.metadata().ok().map(|file| (file.len(), file.modified().ok())))
+            .collect()
+    }
+
+    fn retry_stuck(&self, state: &mut State) {
+        for mut finished in std::mem::take(&mut state.stuck) {
+            match finished.hand_in(self.flags, self.settings) {
+                Ok(()) => state.schedule.release(finished.task.identity.job.exponent),
+                Err(_) => state.stuck.push(finished),
+            }
+        }
+    }
+
+    fn retry_later(&self, finished: Finished) {
+        self.state().stuck.push(finished);
+    }
+
+    fn handed_in(&self) {
+        let mut state = self.state();
+        state.results += 1;
+        state.schedule.refusals_in_a_row = 0;
+    }
+
+    fn refuse(&self, worker: usize, job: &Job) {
+        self.state().schedule.refuse(worker, job);
+    }
+
+    fn halt(&self, exponent: Exponent) {
+        self.state().halted.push(exponent);
+    }
+
+    fn fail(&self) {
+        self.state().failed = true;
+        stop::fail_if_abandoned();
+    }
+
+    /// Says how the run ended.
+    fn conclude(&self) -> Exit {
+        let (state, log) = (self.state(), main_log());
+        let stopped = stop::requested() || !state.halted.is_empty();
+        let passed_over = state.schedule.passed_over;
+        if !state.stuck.is_empty() {
+            log.warn("finished work could not be handed in; it is kept, and the next start will try again");
+        }
+        if state.failed || state.schedule.unreadable || !state.stuck.is_empty() {
+            Exit::Failure
+        } else if stopped || self.flags.prp.or(self.flags.ll).is_some() {
+            Exit::Done
+        } else if passed_over > 0 {
+            let others = if state.results == 0 { "no line could be run" } else { "the rest is done" };
+            log.warn(&format!(
+                "{others}; lines passed over and kept in {}: {passed_over}",
+                self.queue_names()
+            ));
+            Exit::LinesLeft
+        } else {
+            let more = if state.results == 0 { "" } else { " more" };
+            log.note(&format!("no{more} work in {}", self.queue_names()));
+            Exit::Done
+        }
+    }
+}
+
+fn main_log() -> Log {
+    Log::to(Lane::of_worker(0).log())
+}
+
+fn lock_folders(flags: &Flags) -> Result<Vec<FolderLock>> {
+    let folder = std::env::current_dir().unwrap_or_default();
+    let own =
+        FolderLock::exclusive(here()).with_context(|| format!("{} cannot be locked", folder.display()))?;
+    let mut locks = vec![own.with_context(|| {
+        let folder = folder.display();
+        format!("another owl is using {folder}: give each its own -dir, or run one with -device all")
+    })?];
+    if let Some(pool) = &flags.pool {
+        let shared =
+            FolderLock::shared(pool).with_context(|| format!("{} cannot be locked", pool.display()))?;
+        locks.push(shared.with_context(|| {
+            format!("another owl works in {} itself: give it a -dir of its own and -pool", pool.display())
+        })?);
+    }
+    Ok(locks)
+}
+
+/// Publishes the proofs whose results have been sent.
+fn release_proofs(outbox: &Outbox) {
+    for released in outbox.release() {
+        match released {
+            Ok(proof) => {
+                main_log().note(&format!("{} is ready for upload: its result was sent", proof.display()))
+            }
+            // Another owl on the same pool was quicker.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            Err(error) => main_log().warn(&format!("a held proof cannot be moved: {error}")),
+        }
+    }
+}
+
+/// Looks after the outbox and the stuck jobs until `workers` is disconnected.
+fn supervise(shared: &Shared, workers: &std::sync::mpsc::Receiver<()>) {
+    let outbox = Outbox::new(shared.flags.pool.as_deref());
+    let mut reminded: Option<Instant> = None;
+    loop {
+        release_proofs(&outbox);
+        if reminded.is_none_or(|at| at.elapsed() > REMINDER) {
+            reminded = Some(Instant::now());
+            outbox.sending_problem(shared.flags.results.as_deref()).inspect(|text| main_log().warn(text));
+        }
+        if workers.recv_timeout(RETRY) != Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+            return release_proofs(&outbox);
+        }
+        let _unsaved = Unsaved::begin();
+        shared.retry_stuck(&mut shared.state());
+    }
+}
+
+/// Runs the queue, or only `single`.
+pub fn run(flags: &Flags, ignored: Option<&str>, single: Option<Job>) -> Result<Exit> {
+    // Until the folder is locked nothing is written in it, not even the log.
+    let targets = devices::select(flags, &Log::default())?;
+    let _locks = lock_folders(flags)?;
+    let (log, settings) = (main_log(), settings(flags));
+    let user = flags.user.as_ref().map(|user| format!(", user {user:?}")).unwrap_or_default();
+    log.note(&format!("owl {}{user}", env!("CARGO_PKG_VERSION")));
+    ignored.inspect(|note| log.note(note));
+    targets.iter().for_each(|target| log.note(&devices::describe(target)));
+
+    let unsaved = Unsaved::begin();
+    flags.pool.as_deref().into_iter().chain([here()]).for_each(lock::break_abandoned_in);
+    match finish::honour_receipts(&settings) {
+        Err(error) if finish::is_interruption(&error) => return Ok(Exit::Done),
+        honoured => honoured?,
+    }
+    drop(unsaved);
+
+    let count = if single.is_some() { 1 } else { targets.len() * flags.workers };
+    let shared = Shared { flags, settings: &settings, state: Mutex::default(), task_ended: Condvar::new() };
+    let (alive, workers) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        let spawn = |(number, target)| {
+            let (shared, single, alive) = (&shared, single.clone(), alive.clone());
+            scope.spawn(move || {
+                let _alive = alive;
+                work(shared, number, target, single);
+            })
+        };
+        let threads: Vec<_> = targets.iter().cycle().take(count).enumerate().map(spawn).collect();
+        drop(alive);
+        supervise(&shared, &workers);
+        threads.into_iter().filter_map(|thread| thread.join().err()).for_each(|_panic| shared.fail());
+    });
+    Ok(shared.conclude())
+}
+
+fn work(shared: &Shared, number: usize, target: &Target, single: Option<Job>) {
+    let unsaved = Unsaved::begin();
+    let mut worker = Worker::new(shared, number, target, &unsaved);
+    let Some(job) = single else { return worker.run_queue() };
+    let (identity, lane) = (Identity { job, other_aids: Vec::new() }, Lane::of_worker(0));
+    let _ = worker.run(&Task { identity, owes_p1: false, lane, queued: false, line: Default::default() });
+}
