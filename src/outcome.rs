@@ -60,6 +60,7 @@ pub struct ProofFile {
 
 /// The errors that a test has caught and undone, across restarts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ErrorCounts {
     pub gerbicz: u32,
     pub jacobi: u32,
@@ -67,13 +68,17 @@ pub struct ErrorCounts {
     pub roundoff: u32,
     /// Values that the test cannot reach, such as zero.
     pub impossible: u32,
+    /// Two readings or computations of one value that differed.
+    pub mismatch: u32,
     /// Of the above, how many gave the same wrong value as the attempt before.
     pub repeated: u32,
 }
 
 impl ErrorCounts {
     pub fn total(&self) -> u32 {
-        [self.gerbicz, self.jacobi, self.roundoff, self.impossible].into_iter().fold(0, u32::saturating_add)
+        [self.gerbicz, self.jacobi, self.roundoff, self.impossible, self.mismatch]
+            .into_iter()
+            .fold(0, u32::saturating_add)
     }
 
     /// `error-code`, in Prime95's layout of saturating counters. Print it as 8 hex digits.
@@ -82,6 +87,7 @@ impl ErrorCounts {
         field(self.jacobi, 4, 4)
             | field(self.roundoff, 8, 6)
             | field(self.impossible, 14, 1)
+            | field(self.mismatch, 16, 4)
             | field(self.gerbicz, 20, 4)
             | field(self.repeated, 24, 6)
     }

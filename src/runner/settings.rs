@@ -51,4 +51,8 @@ impl Settings {
             save_interval: Duration::from_secs(120),
         }
     }
+
+    pub(super) fn keeps_proof_residues(&self) -> bool {
+        self.keep_proof_residues || self.no_clean
+    }
 }

@@ -1,0 +1,300 @@
+//! Makes an engine err on purpose, so that the defences can be tested through the real program.
+//!
+//! `OWL_INJECT_FAULTS=corrupt-this-run,flip:data:1000,zero:read:1500` asks for two faults;
+//! `docs/reliability.md` has the grammar. Any other value of the variable is an error, and the log says
+//! that faults are injected and names each one that struck.
+
+use super::Observer;
+use crate::engine::{Description, Engine, EngineError, ROUNDOFF_LIMIT, Register, Result, Snapshot, Step};
+use crate::residue::{Exponent, Residue};
+use crate::theory::shift;
+use rug::Integer;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+const VARIABLE: &str = "OWL_INJECT_FAULTS";
+const CONSENT: &str = "corrupt-this-run";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Damage {
+    Flip,
+    Zero,
+    /// Noise, with the round-off that an engine reports for NaN.
+    Nan,
+    /// An operation that leaves its register as it was; a reading that repeats the one before.
+    Stale,
+    /// The right value, with round-off at the limit.
+    Roundoff,
+    Lost,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Target {
+    /// The result of a squaring.
+    Data,
+    /// The result of a multiplication: in a chain, the check value.
+    Check,
+    /// A value on its way to the host; the register stays right.
+    Read,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Recurrence {
+    Once,
+    UntilSaferPlan,
+    Always,
+    /// Always, each time at another bit.
+    Changing,
+}
+
+#[derive(Clone)]
+struct Injection {
+    text: String,
+    damage: Damage,
+    target: Target,
+    /// It is armed once the engines of this job have done this many squarings of any register.
+    after: u64,
+    /// Operations of its target that it lets pass when armed.
+    skip: u64,
+    recurrence: Recurrence,
+    strikes: u64,
+}
+
+impl Injection {
+    /// `damage:target:squarings[+skip][:recurrence]`.
+    fn parse(text: &str) -> Option<Self> {
+        let mut fields = text.split(':');
+        let damage = match fields.next()? {
+            "flip" => Damage::Flip,
+            "zero" => Damage::Zero,
+            "nan" => Damage::Nan,
+            "stale" => Damage::Stale,
+            "roundoff" => Damage::Roundoff,
+            "lost" => Damage::Lost,
+            _ => return None,
+        };
+        let target = match fields.next()? {
+            "data" => Target::Data,
+            "check" => Target::Check,
+            "read" => Target::Read,
+            _ => return None,
+        };
+        let when = fields.next()?;
+        let (after, skip) = when.split_once('+').unwrap_or((when, "0"));
+        let recurrence = match fields.next() {
+            None => Recurrence::Once,
+            Some("plan") => Recurrence::UntilSaferPlan,
+            Some("always") => Recurrence::Always,
+            Some("changing") => Recurrence::Changing,
+            _ => return None,
+        };
+        let (after, skip) = (after.parse().ok()?, skip.parse().ok()?);
+        fields.next().is_none().then(|| Self {
+            text: text.to_owned(),
+            damage,
+            target,
+            after,
+            skip,
+            recurrence,
+            strikes: 0,
+        })
+    }
+
+    /// What becomes of `value`. `stale` is what stood in its place before.
+    fn corrupt(&self, value: &Residue, stale: Option<&Residue>) -> Residue {
+        let exponent = value.exponent();
+        let variation = if self.recurrence == Recurrence::Changing { self.strikes } else { 0 };
+        let mut random = fastrand::Rng::with_seed(self.after ^ (variation << 32));
+        match self.damage {
+            Damage::Flip => {
+                Residue::new(exponent, value.value() ^ (Integer::from(1) << random.u32(..exponent.bits())))
+            }
+            Damage::Zero => Residue::new(exponent, 0),
+            Damage::Nan => Residue::new(exponent, value.value() * Integer::from(random.u64(2..)) + 1),
+            Damage::Stale => stale.cloned().unwrap_or_else(|| Residue::new(exponent, 0)),
+            Damage::Roundoff | Damage::Lost => value.clone(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Schedule {
+    waiting: Vec<Injection>,
+    squarings: u64,
+    struck: Vec<String>,
+}
+
+impl Schedule {
+    /// The injection, if any, that strikes this operation.
+    fn strike(&mut self, target: Target) -> Option<Injection> {
+        let armed = self
+            .waiting
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, next)| next.target == target && next.after <= self.squarings);
+        let mut due = None;
+        for (index, injection) in armed {
+            match injection.skip.checked_sub(1) {
+                Some(left) => injection.skip = left,
+                None => due = due.or(Some(index)),
+            }
+        }
+        let injection = &mut self.waiting[due?];
+        injection.strikes += 1;
+        if injection.strikes == 1 {
+            self.struck.push(injection.text.clone());
+        }
+        Some(if injection.recurrence == Recurrence::Once {
+            self.waiting.remove(due?)
+        } else {
+            injection.clone()
+        })
+    }
+
+    /// How many squarings can pass before one that may be struck.
+    fn clear_run(&self) -> u64 {
+        let data = self.waiting.iter().filter(|injection| injection.target == Target::Data);
+        data.map(|injection| injection.after.saturating_sub(self.squarings + 1)).min().unwrap_or(u64::MAX)
+    }
+}
+
+/// The faults of one job, across its engines.
+#[derive(Clone)]
+pub struct Injector(Arc<Mutex<Schedule>>);
+
+impl Injector {
+    pub fn from_environment(observer: &mut dyn Observer) -> std::result::Result<Option<Self>, String> {
+        let Some(value) = std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) else {
+            return Ok(None);
+        };
+        let value = value.to_string_lossy();
+        let mut parts = value.split(',');
+        let waiting = parts
+            .next()
+            .filter(|first| *first == CONSENT)
+            .and_then(|_| parts.map(Injection::parse).collect());
+        let waiting = waiting.ok_or(format!(
+            "{VARIABLE} is for testing owl, and {value:?} is not a list of faults; unset it"
+        ))?;
+        observer.note(&format!(
+            "WARNING: {VARIABLE} is set: this run is corrupted on purpose. Do not submit its results"
+        ));
+        Ok(Some(Self(Arc::new(Mutex::new(Schedule { waiting, ..Schedule::default() })))))
+    }
+
+    fn schedule(&self) -> MutexGuard<'_, Schedule> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn wrap(&self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
+        Box::new(Faulty { engine, injector: self.clone(), last_reading: None, roundoff: None })
+    }
+
+    pub fn plan_changed(&self) {
+        self.schedule().waiting.retain(|injection| injection.recurrence != Recurrence::UntilSaferPlan);
+    }
+
+    /// Logs the faults that have struck since the last call.
+    pub fn tell(&self, observer: &mut dyn Observer) {
+        self.schedule().struck.drain(..).for_each(|text| observer.note(&format!("injected {text}")));
+    }
+}
+
+struct Faulty {
+    engine: Box<dyn Engine>,
+    injector: Injector,
+    last_reading: Option<Residue>,
+    roundoff: Option<f64>,
+}
+
+impl Faulty {
+    fn strike(&mut self, target: Target) -> Result<Option<Injection>> {
+        let injection = self.injector.schedule().strike(target);
+        match injection.as_ref().map(|injection| injection.damage) {
+            Some(Damage::Lost) => {
+                return Err(EngineError::Device("the device is lost (an injected fault)".to_owned()));
+            }
+            // A reading passes through no rounding that would show it.
+            Some(Damage::Nan) if target != Target::Read => self.roundoff = Some(0.5),
+            Some(Damage::Roundoff) => self.roundoff = self.roundoff.or(Some(ROUNDOFF_LIMIT)),
+            _ => {}
+        }
+        Ok(injection)
+    }
+
+    fn operate(
+        &mut self,
+        target: Target,
+        x: Register,
+        operation: impl FnOnce(&mut dyn Engine) -> Result<()>,
+    ) -> Result<()> {
+        let Some(injection) = self.strike(target)? else { return operation(self.engine.as_mut()) };
+        let before = self.engine.read(x)?;
+        operation(self.engine.as_mut())?;
+        let corrupted = injection.corrupt(&self.engine.read(x)?, Some(&before));
+        self.engine.write(x, &corrupted)
+    }
+}
+
+impl Engine for Faulty {
+    fn exponent(&self) -> Exponent {
+        self.engine.exponent()
+    }
+
+    fn describe(&self) -> Description {
+        self.engine.describe()
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Register> {
+        self.engine.load(value)
+    }
+
+    fn release(&mut self, x: Register) {
+        self.engine.release(x);
+    }
+
+    fn write(&mut self, to: Register, value: &Residue) -> Result<()> {
+        self.engine.write(to, value)
+    }
+
+    fn snapshot(&mut self, x: Register) -> Result<Snapshot> {
+        let mut value = self.engine.read(x)?;
+        if let Some(injection) = self.strike(Target::Read)? {
+            value = injection.corrupt(&value, self.last_reading.as_ref());
+        }
+        self.last_reading = Some(value.clone());
+        Ok(Snapshot::new(|| value))
+    }
+
+    fn res64(&mut self, x: Register) -> Result<u64> {
+        self.engine.res64(x)
+    }
+
+    fn copy(&mut self, to: Register, from: Register) -> Result<()> {
+        self.engine.copy(to, from)
+    }
+
+    fn square(&mut self, x: Register, mut step: Step, mut count: u64) -> Result<()> {
+        while count > 0 {
+            let clear = self.injector.schedule().clear_run().min(count);
+            let done = clear.max(1);
+            self.injector.schedule().squarings += done;
+            match clear {
+                0 => self.operate(Target::Data, x, |engine| engine.square(x, step, 1))?,
+                _ => self.engine.square(x, step, clear)?,
+            }
+            if let Step::MinusTwo { shift } = &mut step {
+                *shift = shift::after(self.exponent(), *shift, done);
+            }
+            count -= done;
+        }
+        Ok(())
+    }
+
+    fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
+        self.operate(Target::Check, x, |engine| engine.multiply(x, by))
+    }
+
+    fn take_roundoff(&mut self) -> Result<Option<f64>> {
+        Ok(self.engine.take_roundoff()?.into_iter().chain(self.roundoff.take()).reduce(f64::max))
+    }
+}

@@ -1,0 +1,142 @@
+//! Chooses the power of a test's proof, and stores the residues that it will be built from.
+//!
+//! Trouble here never stops a test. It lowers the power, at worst to no proof at all.
+
+use super::Settings;
+use super::watch::Watch;
+use crate::residue::{Exponent, Residue};
+use crate::store::proof_residues::ProofResidues;
+use crate::theory::machine::{DoubleReading, Fault};
+use crate::theory::proof;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// Residues that the disk would not take wait in memory, up to this many bytes.
+const MOST_UNWRITTEN: u64 = 256 << 20;
+
+type Unwritten = Mutex<BTreeMap<u64, Residue>>;
+
+fn lock(unwritten: &Unwritten) -> MutexGuard<'_, BTreeMap<u64, Residue>> {
+    unwritten.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Collector {
+    pub residues: ProofResidues,
+    pub power: u32,
+    exponent: Exponent,
+    generations: u64,
+    points: BTreeSet<u64>,
+    unwritten: Arc<Unwritten>,
+}
+
+pub fn describe_power(power: u32) -> String {
+    if power == 0 {
+        "there will be no proof".to_owned()
+    } else {
+        format!("the proof will have power {power}")
+    }
+}
+
+impl Collector {
+    pub fn new(exponent: Exponent, settings: &Settings) -> Self {
+        Self {
+            residues: ProofResidues::new(&settings.folder, settings.tmp_dir.as_deref(), exponent),
+            power: settings.proof_power.unwrap_or_else(|| proof::default_power(exponent)),
+            exponent,
+            generations: settings.generations as u64,
+            points: BTreeSet::new(),
+            unwritten: Arc::default(),
+        }
+    }
+
+    /// Settles the power for a run that starts at `iteration`.
+    pub fn plan(&mut self, iteration: u64, watch: &mut Watch) {
+        let (exponent, residues, generations) = (self.exponent, self.residues.clone(), self.generations);
+        let directory = residues.directory().display();
+        let missing =
+            |power| proof::points(exponent, power).into_iter().filter(|&point| !residues.has(point));
+        // The proof and the savefiles take room too, each about a residue's worth per level or generation.
+        let needed = |power| {
+            (missing(power).count() as u64 + u64::from(power) + 2)
+                .saturating_add(generations)
+                .saturating_mul(residues.file_size())
+        };
+        let gigabytes = |bytes: u64| format!("{:.1} GB", bytes as f64 / 1e9);
+
+        self.lower(|power| proof::fits(exponent, power), "the exponent is too small", watch);
+        let reason = format!("residues from before iteration {iteration} are missing in {directory}");
+        self.lower(|power| missing(power).all(|point| point >= iteration), &reason, watch);
+        if self.power > 0
+            && let Ok(free) = residues.free_space()
+        {
+            let reason = format!(
+                "it needs {} in {directory}, where {} are free (see -tmpDir)",
+                gigabytes(needed(self.power)),
+                gigabytes(free)
+            );
+            self.lower(|power| needed(power) <= free, &reason, watch);
+        }
+        self.points = proof::points(exponent, self.power);
+    }
+
+    fn lower(&mut self, possible: impl Fn(u32) -> bool, reason: &str, watch: &mut Watch) {
+        let best = (1..=self.power).rev().find(|&power| possible(power)).unwrap_or(0);
+        if best < self.power {
+            watch.note(format!(
+                "proof power {} is not possible: {reason}; {}",
+                self.power,
+                describe_power(best)
+            ));
+            self.power = best;
+        }
+    }
+
+    pub fn wants(&self, iteration: u64) -> bool {
+        self.points.contains(&iteration)
+    }
+
+    pub fn next_after(&self, iteration: u64) -> Option<u64> {
+        self.points.range(iteration + 1..).next().copied()
+    }
+
+    /// A task that writes this residue and any that are waiting. It may return a warning for the log.
+    pub fn store(
+        &self,
+        iteration: u64,
+        reading: DoubleReading,
+    ) -> impl FnOnce() -> Result<Option<String>, Fault> + Send + 'static {
+        let (residues, unwritten) = (self.residues.clone(), self.unwritten.clone());
+        move || {
+            let residue = reading.into_residue()?;
+            let mut waiting = lock(&unwritten);
+            waiting.remove(&iteration);
+            let Err(error) = residues.write(iteration, &residue) else {
+                waiting.retain(|&iteration, residue| residues.write(iteration, residue).is_err());
+                return Ok(None);
+            };
+            let first_failure = waiting.is_empty();
+            if (waiting.len() as u64 + 1) * residues.file_size() <= MOST_UNWRITTEN {
+                waiting.insert(iteration, residue);
+            }
+            Ok(first_failure.then(|| {
+                let directory = residues.directory().display();
+                format!("WARNING: cannot write a proof residue in {directory}: {error}. Free some space soon, or the proof will have a lower power")
+            }))
+        }
+    }
+
+    /// Gives the residues that are waiting a last chance before the run ends.
+    pub fn flush(&self) {
+        lock(&self.unwritten).retain(|&iteration, residue| self.residues.write(iteration, residue).is_err());
+    }
+
+    pub fn read(&self, iteration: u64) -> Result<Residue, String> {
+        if let Some(residue) = lock(&self.unwritten).get(&iteration) {
+            return Ok(residue.clone());
+        }
+        let path = self.residues.directory().join(iteration.to_string());
+        self.residues
+            .read(iteration)
+            .map_err(|error| format!("the proof residue {} cannot be used: {error}", path.display()))
+    }
+}

@@ -1,0 +1,178 @@
+//! Builds, verifies and writes the proof of a finished test, and verifies the proof of any program.
+//!
+//! A verification that fails may be the fault of the proof or of the device. It is the proof's if the
+//! same wrong values come twice.
+
+use super::proof_points::{Collector, describe_power};
+use super::session::Session;
+use super::watch::Watch;
+use super::{Observer, ProofStage, RunError, Settings};
+use crate::engine::Backend;
+use crate::job::ResidueType;
+use crate::outcome::ProofFile;
+use crate::residue::Residue;
+use crate::store::proof_file::{self, ProofOfNumber};
+use crate::store::{ReadError, durable};
+use crate::theory::finding;
+use crate::theory::machine::{self, Fault, Machine, judge_roundoff};
+use crate::theory::proof::{self, Proof};
+use rug::Integer;
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+/// A proof that is wrong in spite of good checksums is tried at this many lower powers. Each takes
+/// twice as long to verify as the one before.
+const LOWER_POWERS_TRIED: u32 = 4;
+
+/// Whether the proof is valid. A first failure is kept in `suspicion` and returned as a fault, to be tried again.
+fn is_valid(
+    proof: &Proof,
+    suspicion: &mut Option<Fault>,
+    machine: &mut Machine,
+    watch: &mut Watch,
+) -> machine::Result<bool> {
+    let verdict = proof.verify(machine, &mut |done, total| {
+        watch.observer.proof_progress(ProofStage::Verifying, done, total)
+    })?;
+    let Err(fault) = verdict else { return Ok(true) };
+    judge_roundoff(machine.engine.take_roundoff()?, fault.iteration)?;
+    if suspicion.replace(fault) == Some(fault) { Ok(false) } else { Err(fault.into()) }
+}
+
+fn build(
+    collector: &Collector,
+    last: &Residue,
+    power: u32,
+    machine: &mut Machine,
+    watch: &mut Watch,
+) -> machine::Result<Proof> {
+    let (mut done, total) = (0, (1 << power) - 1);
+    let mut loss = None;
+    let proof = proof::build(machine, last, power, &mut |iteration| {
+        watch.observer.proof_progress(ProofStage::Building, done, total);
+        done += 1;
+        collector.read(iteration).map_err(|reason| loss = Some(reason)).ok()
+    })?;
+    if let Some(reason) = loss {
+        watch.note(format!("{reason}; {}", describe_power(proof.power())));
+    }
+    Ok(proof)
+}
+
+/// The best proof that verifies, which has no middles if there is none. `None` if it was stopped.
+pub fn prove(
+    collector: &Collector,
+    last: &Residue,
+    session: &mut Session,
+) -> Result<Option<Proof>, RunError> {
+    let mut power = collector.power;
+    let lowest = power.saturating_sub(LOWER_POWERS_TRIED);
+    let mut suspicion = None;
+    session.watch.note(format!("building the proof, of power {power}"));
+    session.persist(|machine, watch| {
+        loop {
+            let proof = build(collector, last, power, machine, watch)?;
+            power = proof.power();
+            if power == 0 || is_valid(&proof, &mut suspicion, machine, watch)? {
+                return Ok(proof);
+            }
+            let failed = power;
+            power = if power > lowest { power - 1 } else { 0 };
+            watch.recovery.advanced_to(u64::MAX);
+            watch.note(format!(
+                "the proof of power {failed} is wrong, so one of its residues is; {}",
+                describe_power(power)
+            ));
+        }
+    })
+}
+
+/// Writes a proof where it waits for its result. If the disk is full, the residues make room for it.
+pub fn stage(
+    proof: &Proof,
+    factors: &[Integer],
+    collector: &Collector,
+    settings: &Settings,
+    watch: &mut Watch,
+) -> Option<ProofFile> {
+    let path = proof_file::staging_path(&settings.folder, proof.last.exponent(), proof.power());
+    let write = || -> io::Result<String> {
+        let mut md5 = String::new();
+        path.parent().map_or(Ok(()), durable::create_dir)?;
+        durable::write_with(&path, |file| {
+            proof_file::write(file, proof, factors).map(|digest| md5 = digest)
+        })?;
+        Ok(md5)
+    };
+    let written = write().or_else(|error| match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded if !settings.keeps_proof_residues() => {
+            collector.residues.clear().and_then(|()| write())
+        }
+        _ => Err(error),
+    });
+    match written {
+        Ok(md5) => {
+            watch.note(format!("the proof of power {} is verified", proof.power()));
+            Some(ProofFile { path, power: proof.power(), md5 })
+        }
+        Err(error) => {
+            watch.note(format!("WARNING: cannot write {}: {error}; the result has no proof", path.display()));
+            None
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verification {
+    /// `number` is as the file names it: `M11243/1281703`.
+    Valid {
+        number: String,
+        probable_prime: bool,
+        res64: u64,
+    },
+    /// The proof is wrong or malformed; the text names the file and the cause.
+    Invalid(String),
+    Stopped,
+}
+
+fn read(path: &Path) -> Result<ProofOfNumber, ReadError> {
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    proof_file::read(&mut BufReader::new(file), length)
+}
+
+/// `-verify`.
+pub fn verify(
+    path: &Path,
+    backend: &mut dyn Backend,
+    stop: &AtomicBool,
+    observer: &mut dyn Observer,
+) -> Result<Verification, RunError> {
+    let ProofOfNumber { factors, proof } = match read(path) {
+        Ok(content) => content,
+        Err(error) => {
+            return Ok(Verification::Invalid(format!(
+                "{} cannot be read as a proof: {error}",
+                path.display()
+            )));
+        }
+    };
+    let exponent = proof.last.exponent();
+    let number = proof_file::number(exponent, &factors);
+    let mut suspicion = None;
+    let verification =
+        Session::new(exponent, exponent.get(), backend, stop, observer)?.persist(|machine, watch| {
+            if !is_valid(&proof, &mut suspicion, machine, watch)? {
+                return Ok(Verification::Invalid(format!(
+                    "{} is not a valid proof for {number}",
+                    path.display()
+                )));
+            }
+            let probable_prime = finding::is_probable_prime(machine, &proof.last, &factors)?;
+            let res64 = finding::reported_residue(ResidueType::Fermat, &proof.last).res64();
+            Ok(Verification::Valid { number: number.clone(), probable_prime, res64 })
+        })?;
+    Ok(verification.unwrap_or(Verification::Stopped))
+}

@@ -1,0 +1,139 @@
+//! Holds the engine for one exponent, and repeats an attempt until it succeeds or recovery gives up.
+
+use super::inject::Injector;
+use super::recovery::{MOST_FAILURES, Remedy};
+use super::watch::Watch;
+use super::{Observer, RunError};
+use crate::engine::{Backend, Engine, Trouble};
+use crate::residue::Exponent;
+use crate::theory::machine::{self, Fault, Halt, Machine, Symptom};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub struct Session<'a> {
+    pub watch: Watch<'a>,
+    backend: &'a mut dyn Backend,
+    stop: &'a AtomicBool,
+    exponent: Exponent,
+    engine: Option<Box<dyn Engine>>,
+    injector: Option<Injector>,
+}
+
+fn describe(fault: &Fault) -> String {
+    let what = match fault.symptom {
+        Symptom::Gerbicz => "the Gerbicz check failed",
+        Symptom::Jacobi => "the Jacobi check failed",
+        Symptom::Roundoff => "round-off lost the value",
+        Symptom::Impossible => "an impossible value appeared",
+        Symptom::Mismatch => "two results for one value differ",
+        Symptom::Proof => return "the proof failed its verification".to_owned(),
+    };
+    format!("{what} at iteration {}", fault.iteration)
+}
+
+impl<'a> Session<'a> {
+    /// `total` is the number of iterations that progress is measured against.
+    pub fn new(
+        exponent: Exponent,
+        total: u64,
+        backend: &'a mut dyn Backend,
+        stop: &'a AtomicBool,
+        observer: &'a mut dyn Observer,
+    ) -> Result<Self, RunError> {
+        let injector = Injector::from_environment(observer).map_err(RunError::Failed)?;
+        Ok(Self { watch: Watch::new(observer, total), backend, stop, exponent, engine: None, injector })
+    }
+
+    /// Words in the current transform.
+    pub fn fft_words(&self) -> Option<u64> {
+        self.engine.as_ref()?.describe().fft_words
+    }
+
+    fn adopt(&mut self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
+        self.watch.observer.engine_opened(&engine.describe());
+        match &self.injector {
+            Some(injector) => injector.wrap(engine),
+            None => engine,
+        }
+    }
+
+    /// Runs `attempt`, and again after each fault. `None` if it was stopped.
+    pub fn persist<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Machine, &mut Watch) -> machine::Result<T>,
+    ) -> Result<Option<T>, RunError> {
+        while !self.stop.load(Ordering::Relaxed) {
+            let mut engine = match self.engine.take() {
+                Some(engine) => engine,
+                None => self.backend.open(self.exponent).map(|engine| self.adopt(engine))?,
+            };
+            let mut machine = Machine::new(engine.as_mut(), self.stop);
+            let ending = attempt(&mut machine, &mut self.watch);
+            if let Some(injector) = &self.injector {
+                injector.tell(self.watch.observer);
+            }
+            if !matches!(ending, Err(Halt::Engine(_))) {
+                machine.release_all();
+                self.engine = Some(engine);
+            }
+            match ending {
+                Ok(value) => return Ok(Some(value)),
+                Err(Halt::Stopped) => break,
+                Err(Halt::Engine(error)) => return Err(error.into()),
+                Err(Halt::Fault(fault)) => self.recover(fault)?,
+                Err(Halt::NearLimit(roundoff)) => {
+                    self.replan(Trouble::Roundoff, &format!("round-off has reached {roundoff:.3}"))?;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn recover(&mut self, fault: Fault) -> Result<(), RunError> {
+        let what = describe(&fault);
+        match self.watch.recovery.remedy(fault) {
+            Remedy::Retry => {
+                self.watch.note(format!("{what}; going back to the last good state"));
+                self.forget_roundoff()
+            }
+            Remedy::Replan(Trouble::Roundoff) => {
+                self.replan(Trouble::Roundoff, &format!("{what}, twice in a row"))
+            }
+            Remedy::Replan(trouble) => {
+                self.replan(trouble, &format!("{what}, twice with the same wrong value"))
+            }
+            Remedy::GiveUp => Err(RunError::Failed(format!(
+                "{what}: {MOST_FAILURES} errors in a row, with changing values. The hardware of {} is unreliable: \
+                 lower its clocks, check its cooling and power, and try it with -stress. Good savefiles are kept",
+                self.backend.name()
+            ))),
+        }
+    }
+
+    /// What the engine has seen so far belongs to the work that is being thrown away.
+    fn forget_roundoff(&mut self) -> Result<(), RunError> {
+        self.engine.as_mut().map(|engine| engine.take_roundoff()).transpose()?;
+        Ok(())
+    }
+
+    fn replan(&mut self, trouble: Trouble, reason: &str) -> Result<(), RunError> {
+        self.engine = None;
+        if self.stop.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let allowed = self.watch.recovery.may_replan();
+        let safer = if allowed { self.backend.open_safer(self.exponent, trouble)? } else { None };
+        let Some(engine) = safer else {
+            return Err(RunError::Failed(format!(
+                "{reason}, and no safer plan is left to try on {}. Good savefiles are kept; \
+                 please report this with the output of -selfcheck",
+                self.backend.name()
+            )));
+        };
+        self.watch.note(format!("{reason}; moving to a safer plan"));
+        if let Some(injector) = &self.injector {
+            injector.plan_changed();
+        }
+        self.engine = Some(self.adopt(engine));
+        Ok(())
+    }
+}

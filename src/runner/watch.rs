@@ -1,0 +1,77 @@
+//! Keeps the speed, the round-off and the errors of a run, and tells the observer.
+
+use super::recovery::Recovery;
+use super::{Mark, Observer, Progress, Report};
+use crate::theory::machine::{Machine, Result, judge_roundoff};
+use std::time::{Duration, Instant};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// A shorter time says little about the speed.
+const SHORTEST_LAP: Duration = Duration::from_millis(200);
+
+pub struct Watch<'a> {
+    pub observer: &'a mut dyn Observer,
+    pub recovery: Recovery,
+    total: u64,
+    lap_start: (Instant, u64),
+    /// Of the last whole lap.
+    per_iteration: Option<Duration>,
+    last_progress: Instant,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(observer: &'a mut dyn Observer, total: u64) -> Self {
+        let now = Instant::now();
+        Self {
+            observer,
+            recovery: Recovery::default(),
+            total,
+            lap_start: (now, 0),
+            per_iteration: None,
+            last_progress: now,
+        }
+    }
+
+    pub fn note(&mut self, text: impl AsRef<str>) {
+        self.observer.note(text.as_ref());
+    }
+
+    /// Squaring begins, or begins again, at `iteration`.
+    pub fn start_lap(&mut self, iteration: u64) {
+        self.lap_start = (Instant::now(), iteration);
+        self.observer.progress(&self.progress_at(iteration));
+    }
+
+    fn speed_of_lap(&self, iteration: u64) -> Option<Duration> {
+        let (began, first) = self.lap_start;
+        (iteration > first).then(|| began.elapsed().div_f64((iteration - first) as f64))
+    }
+
+    pub fn progress_at(&self, iteration: u64) -> Progress {
+        Progress {
+            iteration: iteration.min(self.total),
+            total: self.total,
+            per_iteration: self.per_iteration.or_else(|| self.speed_of_lap(iteration)).unwrap_or_default(),
+            errors: self.recovery.errors.total(),
+        }
+    }
+
+    /// Cheap enough to call after every stretch.
+    pub fn tick(&mut self, iteration: u64) {
+        if self.last_progress.elapsed() >= PROGRESS_INTERVAL {
+            self.last_progress = Instant::now();
+            self.observer.progress(&self.progress_at(iteration));
+        }
+    }
+
+    /// Waits for the device, judges its round-off and takes the time. The report lacks its res64.
+    pub fn measure(&mut self, machine: &mut Machine, iteration: u64) -> Result<Report> {
+        let roundoff = machine.engine.take_roundoff()?;
+        judge_roundoff(roundoff, iteration)?;
+        if self.lap_start.0.elapsed() >= SHORTEST_LAP && iteration > self.lap_start.1 {
+            self.per_iteration = self.speed_of_lap(iteration);
+            self.lap_start = (Instant::now(), iteration);
+        }
+        Ok(Report { progress: self.progress_at(iteration), res64: 0, mark: Mark::Unchecked, roundoff })
+    }
+}

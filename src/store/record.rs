@@ -1,0 +1,73 @@
+//! owl's own small files beside the savefiles: a header line with a version and a CRC, then JSON.
+//!
+//! A later release may add fields with defaults; any other change needs a new version.
+
+use super::{ReadError, damaged, durable, header_line};
+use crate::outcome::{ErrorCounts, Outcome};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+const LARGEST_RECORD: u64 = 4 << 20;
+
+pub trait Record: Serialize + DeserializeOwned {
+    /// The kind and version in the header.
+    const TAG: &str;
+    const EXTENSION: &str;
+}
+
+/// What a version 13 savefile has no room for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// The shift at iteration 0.
+    pub first_shift: u64,
+    pub errors: ErrorCounts,
+    /// The last two LL savefiles that passed the Jacobi check, by iteration.
+    pub jacobi_passed: Vec<u64>,
+}
+
+impl Record for State {
+    const TAG: &str = "STATE 1";
+    const EXTENSION: &str = "state";
+}
+
+/// Keeps a result from the end of its test until it has been reported.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finished {
+    /// All that was asked for, but the assignment ID.
+    pub work: String,
+    pub aid: Option<String>,
+    pub outcome: Outcome,
+}
+
+impl Record for Finished {
+    const TAG: &str = "FINISHED 1";
+    const EXTENSION: &str = "finished";
+}
+
+fn header<R: Record>(json: &[u8]) -> String {
+    format!("OWL {} crc={:08x}", R::TAG, crc32fast::hash(json))
+}
+
+pub fn write<R: Record>(path: &Path, record: &R) -> io::Result<()> {
+    let json = serde_json::to_string(record)? + "\n";
+    durable::write(path, format!("{}\n{json}", header::<R>(json.as_bytes())).as_bytes())
+}
+
+/// `None` if there is no such file.
+pub fn read<R: Record>(path: &Path) -> Result<Option<R>, ReadError> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let mut file = BufReader::new(File::open(path)?);
+    let line = header_line(&mut file, 64)?;
+    let mut json = Vec::new();
+    file.take(LARGEST_RECORD).read_to_end(&mut json)?;
+    if line != header::<R>(&json) {
+        return damaged("its checksum does not match, or it is of a version that this owl does not know");
+    }
+    serde_json::from_slice(&json).map(Some).or_else(|error| damaged(error.to_string()))
+}

@@ -1,0 +1,228 @@
+//! The savefiles and records of one test: their names, their generations and their end.
+//!
+//! A file is deleted only when a newer checked one is on disk, or when the result is. One that
+//! cannot be used is renamed, never deleted.
+
+use super::record::{self, Finished, Record, State};
+use super::savefile::{self, Family, Header, Savefile};
+use super::{ReadError, damaged, decimal, durable};
+use crate::residue::{Exponent, Residue};
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Shelf {
+    folder: PathBuf,
+    family: Family,
+    exponent: Exponent,
+}
+
+/// A file whose name says that it is a savefile of this test.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    /// No checksum covers a header, so the iteration in the name is what guards the one inside.
+    named_iteration: Option<u64>,
+}
+
+/// The files of `directory` that are named `prefix`, a number, `suffix`.
+fn numbered(directory: &Path, prefix: &str, suffix: &str) -> Vec<Entry> {
+    let entry = |path: PathBuf| {
+        let iteration = decimal(path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)?)?;
+        Some(Entry { path, named_iteration: Some(iteration) })
+    };
+    fs::read_dir(directory).into_iter().flatten().flatten().filter_map(|found| entry(found.path())).collect()
+}
+
+/// The first of `path(1)`, `path(2)` and so on that does not exist.
+fn first_free(path: impl Fn(u32) -> PathBuf) -> PathBuf {
+    (1..u32::MAX).map(&path).find(|path| !path.exists()).unwrap_or_else(|| path(u32::MAX))
+}
+
+/// Renames a file that cannot be used to a free name that ends in `.bad`, and returns that name.
+pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
+    let aside = first_free(|number| match number {
+        1 => durable::with_suffix(path, ".bad"),
+        _ => durable::with_suffix(path, &format!(".{number}.bad")),
+    });
+    durable::rename(path, &aside).map(|()| aside)
+}
+
+impl Shelf {
+    pub fn new(folder: &Path, family: Family, exponent: Exponent) -> Self {
+        Self { folder: folder.to_owned(), family, exponent }
+    }
+
+    pub fn directory(&self) -> PathBuf {
+        let prefix = match self.family {
+            Family::Prp => "",
+            Family::Ll => "ll-",
+            Family::Cert => "cert-",
+        };
+        self.folder.join(format!("{prefix}{}", self.exponent))
+    }
+
+    fn extension(&self) -> &'static str {
+        match self.family {
+            Family::Prp => ".prp",
+            Family::Ll => ".ll",
+            Family::Cert => ".cert",
+        }
+    }
+
+    fn savefile_path(&self, label: &str) -> PathBuf {
+        self.directory().join(format!("{}-{label}{}", self.exponent, self.extension()))
+    }
+
+    pub fn unverified_path(&self) -> PathBuf {
+        self.savefile_path("unverified")
+    }
+
+    pub fn record_path<R: Record>(&self) -> PathBuf {
+        self.directory().join(format!("{}.{}", self.exponent, R::EXTENSION))
+    }
+
+    /// Marks files that were kept after their result was reported.
+    fn reported_path(&self) -> PathBuf {
+        self.directory().join(format!("{}.reported", self.exponent))
+    }
+
+    /// The savefiles under the names that owl writes, newest first.
+    fn generations(&self) -> Vec<Entry> {
+        let mut entries = numbered(&self.directory(), &format!("{}-", self.exponent), self.extension());
+        entries.sort_by_key(|entry| Reverse(entry.named_iteration));
+        entries
+    }
+
+    /// Every savefile of this test, under the names of owl, PRPLL and gpuOwl 2.0 to 7.
+    pub fn entries(&self) -> Vec<Entry> {
+        let exponent = self.exponent;
+        let old_directory = self.folder.join(exponent.to_string());
+        let mut entries = self.generations();
+        let mut unnumbered = vec![self.unverified_path()];
+        match self.family {
+            Family::Prp => {
+                let by_iteration = numbered(&old_directory, "", ".owl");
+                entries.extend(
+                    by_iteration.into_iter().filter(|entry| entry.named_iteration != Some(exponent.get())),
+                );
+                entries.extend(numbered(&self.folder, &format!("{exponent}."), ".owl"));
+                unnumbered.extend(["", "-old"].map(|age| old_directory.join(format!("{exponent}{age}.owl"))));
+                unnumbered.extend(["", "-prev"].map(|age| self.folder.join(format!("{exponent}{age}.owl"))));
+            }
+            Family::Ll => {
+                unnumbered
+                    .extend(["", "-old"].map(|age| old_directory.join(format!("{exponent}{age}.ll.owl"))));
+            }
+            Family::Cert => {}
+        }
+        entries.extend(unnumbered.into_iter().map(|path| Entry { path, named_iteration: None }));
+        entries.retain(|entry| entry.path.is_file());
+        entries
+    }
+
+    pub fn read_header(&self, entry: &Entry) -> Result<Header, ReadError> {
+        let header =
+            savefile::read_header(&mut BufReader::new(File::open(&entry.path)?), self.family, self.exponent)?;
+        if entry.named_iteration.is_some_and(|named| named != header.iteration) {
+            return damaged(format!(
+                "its header says iteration {}, which its name does not",
+                header.iteration
+            ));
+        }
+        Ok(header)
+    }
+
+    pub fn read(&self, entry: &Entry) -> Result<Savefile, ReadError> {
+        let file = File::open(&entry.path)?;
+        let length = file.metadata()?.len();
+        Savefile::read(&mut BufReader::new(file), length, self.family, self.exponent)
+    }
+
+    pub fn write_record<R: Record>(&self, record: &R) -> io::Result<()> {
+        durable::create_dir(&self.directory())?;
+        record::write(&self.record_path::<R>(), record)
+    }
+
+    /// A test without a shift and without errors needs no state file.
+    pub fn write_state(&self, state: &State) -> io::Result<()> {
+        if *state == State::default() && !self.record_path::<State>().exists() {
+            return Ok(());
+        }
+        self.write_record(state)
+    }
+
+    fn write(&self, path: &Path, header: &Header, value: &Residue) -> io::Result<()> {
+        durable::create_dir(&self.directory())?;
+        durable::write_with(path, |file| savefile::write(file, header, value))
+    }
+
+    /// Saves a checkpoint that has not been checked, in place of the last such one.
+    pub fn write_unverified(&self, header: &Header, value: &Residue) -> io::Result<()> {
+        self.write(&self.unverified_path(), header, value)
+    }
+
+    pub fn write_generation(&self, header: &Header, value: &Residue) -> io::Result<()> {
+        self.write(&self.savefile_path(&format!("{:09}", header.iteration)), header, value)?;
+        // PRPLL would prefer this file, whatever its iteration.
+        durable::remove(&self.unverified_path())
+    }
+
+    /// Of the generations up to `newest`, keeps `count` and those at the iterations in `spared`.
+    pub fn prune(&self, newest: u64, count: usize, spared: &[u64]) -> io::Result<()> {
+        let older = self.generations().into_iter().filter(|entry| entry.named_iteration <= Some(newest));
+        older
+            .skip(count.max(2))
+            .filter(|entry| !entry.named_iteration.is_some_and(|iteration| spared.contains(&iteration)))
+            .try_for_each(|entry| fs::remove_file(entry.path))
+    }
+
+    /// Sets aside the generations that descend from an error made after `iteration`.
+    pub fn set_aside_after(&self, iteration: u64) -> io::Result<()> {
+        let mut later =
+            self.generations().into_iter().filter(|entry| entry.named_iteration > Some(iteration));
+        later.try_for_each(|entry| set_aside(&entry.path).map(drop))
+    }
+
+    /// Deletes the savefiles and records, the result last, and the directory unless more is in it.
+    pub fn clear(&self) -> io::Result<()> {
+        let strays = fs::read_dir(self.directory()).into_iter().flatten().flatten().map(|found| found.path());
+        let strays: Vec<PathBuf> =
+            strays.filter(|path| path.extension().is_some_and(|end| end == "new")).collect();
+        for path in self.entries().into_iter().map(|entry| entry.path).chain(strays) {
+            fs::remove_file(path)?;
+        }
+        durable::remove(&self.record_path::<State>())?;
+        durable::remove(&self.record_path::<Finished>())?;
+        let _ = fs::remove_dir(self.directory());
+        Ok(())
+    }
+
+    /// Leaves the files where they are, but not to be resumed: a second result must come from a second test.
+    pub fn mark_reported(&self) -> io::Result<()> {
+        let finished = self.record_path::<Finished>();
+        if finished.is_file() { durable::rename(&finished, &self.reported_path()) } else { Ok(()) }
+    }
+
+    /// Moves the files of a test that was reported into a directory of their own, and returns that.
+    pub fn archive_reported(&self) -> io::Result<Option<PathBuf>> {
+        if !self.is_reported() {
+            return Ok(None);
+        }
+        let archive = first_free(|number| self.directory().join(format!("reported-{number}")));
+        durable::create_dir(&archive)?;
+        let records = [self.record_path::<State>(), self.reported_path()];
+        for path in
+            self.entries().into_iter().map(|entry| entry.path).chain(records).filter(|path| path.is_file())
+        {
+            durable::rename(&path, &archive.join(path.file_name().unwrap_or_default()))?;
+        }
+        Ok(Some(archive))
+    }
+
+    pub fn is_reported(&self) -> bool {
+        self.reported_path().is_file()
+    }
+}

@@ -1,0 +1,166 @@
+//! The PRP proof of version 2: Pietrzak's proof of repeated squaring, as GIMPS uses it.
+//!
+//! Level i halves the claim "A squared n times is Z" by stating the value in the middle. It is built from
+//! 2^i saved residues and the hashes of the levels before it, so the first p levels of any proof are
+//! the proof of power p.
+
+use super::finding::prp_base;
+use super::machine::{Fault, Machine, Result, Symptom};
+use crate::engine::{Register, Step};
+use crate::residue::{Exponent, Residue};
+use rug::Integer;
+use sha3::{Digest, Sha3_256};
+use std::collections::BTreeSet;
+
+/// Partial products of subtrees up to this height wait on the device, and higher ones on the host.
+/// That keeps a proof of any power within four registers.
+const HEIGHT_ON_DEVICE: usize = 3;
+/// The squarings of a verification between two reports of progress.
+const PROGRESS_STEP: u64 = 1000;
+
+/// PRPLL's choice: 10 from 60 million, and one more for each factor of 4. Small tests get no proof.
+pub fn default_power(exponent: Exponent) -> u32 {
+    if exponent.get() < 100_000 {
+        return 0;
+    }
+    (3..=13).rev().find(|power| exponent.get() << 20 >= 60_000_000 << (2 * power)).unwrap_or(2)
+}
+
+/// Whether all the points of this power lie inside the test.
+pub fn fits(exponent: Exponent, power: u32) -> bool {
+    spans(exponent, power).iter().sum::<u64>() < exponent.get()
+}
+
+/// The length of the claim after each level.
+fn spans(exponent: Exponent, power: u32) -> Vec<u64> {
+    (1..=power).map(|level| exponent.get().div_ceil(1 << level)).collect()
+}
+
+/// The iterations below E whose residues a proof of this power is built from.
+pub fn points(exponent: Exponent, power: u32) -> BTreeSet<u64> {
+    let mut sums = BTreeSet::from([0]);
+    for span in spans(exponent, power) {
+        sums.extend(sums.iter().map(|sum| sum + span).collect::<Vec<_>>());
+    }
+    sums.split_off(&1)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Proof {
+    /// x[E].
+    pub last: Residue,
+    pub middles: Vec<Residue>,
+}
+
+/// Each level's random power, drawn from all that was stated before it.
+struct Challenges([u8; 32]);
+
+impl Challenges {
+    fn new(last: &Residue) -> Self {
+        Self(Sha3_256::digest(last.to_bytes()).into())
+    }
+
+    fn answer(&mut self, middle: &Residue) -> Integer {
+        self.0 = Sha3_256::new().chain_update(self.0).chain_update(middle.to_bytes()).finalize().into();
+        Integer::from_digits(&self.0[..8], rug::integer::Order::Lsf)
+    }
+}
+
+/// Builds as many levels, up to `power`, as `residue_at` has the residues for.
+pub fn build(
+    machine: &mut Machine,
+    last: &Residue,
+    power: u32,
+    residue_at: &mut dyn FnMut(u64) -> Option<Residue>,
+) -> Result<Proof> {
+    let spans = spans(last.exponent(), power);
+    let mut challenges = Challenges::new(last);
+    let mut levels: Vec<(u64, Integer)> = Vec::new();
+    let mut middles = Vec::new();
+    for span in spans {
+        let Some(product) = fold(machine, &levels, span, residue_at)? else { break };
+        let middle = machine.engine.read(product)?;
+        machine.release(product);
+        levels.push((span, challenges.answer(&middle)));
+        middles.push(middle);
+    }
+    machine.release_all();
+    Ok(Proof { last: last.clone(), middles })
+}
+
+/// fold(rest, at)^challenge * fold(rest, at + span) for the first of `levels`, and x[at] for none.
+fn fold(
+    machine: &mut Machine,
+    levels: &[(u64, Integer)],
+    at: u64,
+    residue_at: &mut dyn FnMut(u64) -> Option<Residue>,
+) -> Result<Option<Register>> {
+    let Some(((span, challenge), rest)) = levels.split_first() else {
+        machine.heed_stop()?;
+        return residue_at(at).map(|residue| machine.load(&residue)).transpose();
+    };
+    let Some(base) = fold(machine, rest, at, residue_at)? else { return Ok(None) };
+    let mut left = machine.load(&Residue::new(machine.exponent(), 0))?;
+    machine.power(left, base, challenge)?;
+    machine.release(base);
+    let parked = if levels.len() > HEIGHT_ON_DEVICE { Some(machine.engine.read(left)?) } else { None };
+    if parked.is_some() {
+        machine.release(left);
+    }
+    let Some(right) = fold(machine, rest, at + span, residue_at)? else { return Ok(None) };
+    if let Some(parked) = parked {
+        left = machine.load(&parked)?;
+    }
+    machine.engine.multiply(right, left)?;
+    machine.release(left);
+    Ok(Some(right))
+}
+
+impl Proof {
+    pub fn power(&self) -> u32 {
+        self.middles.len() as u32
+    }
+
+    /// The inner error is a wrong proof or a wrong computation; only the first comes out the same twice.
+    /// `progress` gets the squarings done and their total.
+    pub fn verify(
+        &self,
+        machine: &mut Machine,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<std::result::Result<(), Fault>> {
+        let exponent = self.last.exponent();
+        let mut challenges = Challenges::new(&self.last);
+        let start = machine.load(&prp_base(exponent))?;
+        let end = machine.load(&self.last)?;
+        let (middle, power) = (machine.load(&self.last)?, machine.load(&self.last)?);
+        let mut length = exponent.get();
+        for value in &self.middles {
+            let challenge = challenges.answer(value);
+            if length % 2 == 1 {
+                machine.square(end, Step::Plain, 1)?;
+            }
+            machine.engine.write(middle, value)?;
+            machine.power(power, middle, &challenge)?;
+            machine.engine.multiply(end, power)?;
+            machine.power(power, start, &challenge)?;
+            machine.engine.multiply(power, middle)?;
+            machine.engine.copy(start, power)?;
+            length = length.div_ceil(2);
+        }
+        let mut done = 0;
+        while done < length {
+            done += machine.stretch(start, Step::Plain, PROGRESS_STEP.min(length - done))?;
+            progress(done, length);
+        }
+        // One side is doubled, so that a stale reading, which repeats the other side, fails.
+        machine.engine.write(middle, &Residue::new(exponent, 2))?;
+        machine.engine.multiply(end, middle)?;
+        let (reached, doubled_end) = (machine.engine.read(start)?, machine.engine.read(end)?);
+        machine.release_all();
+        // A zero among the middles would make both sides zero, whatever the claim.
+        if reached.is_zero() || reached.shifted(1) != doubled_end {
+            return Ok(Err(Fault::new(Symptom::Proof, exponent.get(), &[&reached, &doubled_end])));
+        }
+        Ok(Ok(()))
+    }
+}
