@@ -87,12 +87,6 @@ impl Job {
             _ => Ok(()),
         }
     }
-
-    /// Whether the two jobs keep the same files, and so must not run at once in one folder.
-    pub fn shares_files_with(&self, other: &Self) -> bool {
-        self.exponent == other.exponent
-            && std::mem::discriminant(&self.kind) == std::mem::discriminant(&other.kind)
-    }
 }
 
 /// Requires that `factors` together divide 2^E - 1 and leave something of it.

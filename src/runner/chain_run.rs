@@ -96,7 +96,7 @@ impl<'a> ChainRun<'a> {
 
     /// Whatever its ending, nothing is left under way, and all that can be saved is.
     pub fn attempt(&mut self, machine: &mut Machine, watch: &mut Watch) -> Result<Leg<Values>> {
-        self.saves.record_errors(watch);
+        self.saves.record_state(watch);
         let mut chain = self.restore(machine, watch)?;
         let ending = match self.drive(&mut chain, machine, watch) {
             Err(halt @ (Halt::Stopped | Halt::NearLimit(_))) => {

@@ -125,7 +125,7 @@ impl<'a> LlRun<'a> {
 
     /// Returns the last term. Whatever the ending, no write is left under way.
     pub fn attempt(&mut self, machine: &mut Machine, watch: &mut Watch) -> Result<Leg<Term>> {
-        self.saves.record_errors(watch);
+        self.saves.record_state(watch);
         let start = self.restore(watch);
         let ending = self.drive(&start, machine, watch);
         let settled = self.collect(watch, Duration::MAX);

@@ -28,6 +28,8 @@ pub enum Slot {
 pub struct Saves {
     pub shelf: Shelf,
     pub state: State,
+    /// As last given to the disk.
+    stored_state: State,
     family: Family,
     total: u64,
     generations: usize,
@@ -54,6 +56,7 @@ impl Saves {
         let mut saves = Self {
             shelf: Shelf::new(&settings.folder, family, exponent),
             state: State::default(),
+            stored_state: State::default(),
             family,
             total,
             generations: settings.generations,
@@ -64,19 +67,19 @@ impl Saves {
             found_savefiles: false,
             failure: None,
         };
-        let resuming = !saves.survey(watch).is_empty();
-        if let (false, Some(path)) = (resuming, saves.passed_over.first()) {
-            return Err(RunError::Refused(format!(
-                "the savefile {} cannot be used; mend it, or delete it to start from the beginning",
-                path.display()
-            )));
-        }
         let path = saves.shelf.record_path::<State>();
         match record::read(&path) {
             Ok(state) => saves.state = state.unwrap_or_default(),
             Err(error) => saves.reject(&path, &error, watch),
         }
         watch.recovery.errors = saves.state.errors;
+        let resuming = !saves.survey(watch).is_empty();
+        if let (false, Some(path)) = (resuming, saves.passed_over.first()) {
+            return Err(RunError::Refused(format!(
+                "{} cannot be used; mend it, or delete it to start from the beginning",
+                path.display()
+            )));
+        }
         let asked = settings.shift.map(|shift| shift % exponent.get());
         saves.state.first_shift %= exponent.get();
         if !resuming {
@@ -84,6 +87,7 @@ impl Saves {
             saves.state.first_shift = asked.unwrap_or(unasked);
             saves.state.jacobi_passed.clear();
         }
+        saves.stored_state = saves.state.clone();
         let shift = saves.state.first_shift;
         if asked.is_some_and(|asked| asked != shift) {
             watch.note(format!("-shift is for new tests; this one began with shift {shift} and keeps it"));
@@ -100,14 +104,9 @@ impl Saves {
             if self.passed_over.contains(&entry.path) {
                 continue;
             }
-            match self.shelf.read_header(&entry) {
-                Ok(header) if header.iteration == 0 => continue,
-                Ok(header) if header.iteration < self.total => usable.push((header.iteration, entry)),
-                Ok(_) => self.reject(
-                    &entry.path,
-                    &ReadError::Damaged("it lies past the end of the test".into()),
-                    watch,
-                ),
+            match self.shelf.read_header(&entry).and_then(|header| self.plausible_iteration(&header)) {
+                Ok(0) => continue,
+                Ok(iteration) => usable.push((iteration, entry)),
                 Err(error) => self.reject(&entry.path, &error, watch),
             }
             self.found_savefiles = true;
@@ -116,6 +115,20 @@ impl Saves {
         usable.reverse();
         usable.sort_by_key(|(iteration, _)| *iteration);
         usable.into_iter().map(|(_, entry)| entry).collect()
+    }
+
+    /// A wrong iteration is the one damage that no check of the data can show.
+    fn plausible_iteration(&self, header: &Header) -> Result<u64, ReadError> {
+        let &Header { iteration, res64, .. } = header;
+        match self.state.unverified {
+            Some((written, same)) if same == res64 && written != iteration => Err(ReadError::Damaged(
+                format!("its header says iteration {iteration}, but it was written at {written}"),
+            )),
+            _ if iteration >= self.total => {
+                Err(ReadError::Damaged("it lies past the end of the test".into()))
+            }
+            _ => Ok(iteration),
+        }
     }
 
     /// Takes a file out of the way, for good if its content is to blame.
@@ -190,6 +203,10 @@ impl Saves {
         errors: ErrorCounts,
     ) -> Write {
         self.state.errors = errors;
+        if slot == Slot::Unverified {
+            self.state.unverified = Some((iteration, res64));
+        }
+        self.stored_state = self.state.clone();
         let seconds = Some(self.seconds_until(iteration));
         let header = Header { family: self.family, iteration, block, res64, errors: errors.total(), seconds };
         let (shelf, state, generations) = (self.shelf.clone(), self.state.clone(), self.generations);
@@ -220,10 +237,12 @@ impl Saves {
         self.failure = failure;
     }
 
-    /// Puts a new error on record at once: the next checkpoint may never come. No write may be under way.
-    pub fn record_errors(&mut self, watch: &mut Watch) {
-        if self.state.errors != watch.recovery.errors {
-            self.state.errors = watch.recovery.errors;
+    /// Puts new errors and passed checks on record: the next checkpoint may never come. No write may
+    /// be under way.
+    pub fn record_state(&mut self, watch: &mut Watch) {
+        self.state.errors = watch.recovery.errors;
+        if self.state != self.stored_state {
+            self.stored_state = self.state.clone();
             if let Err(error) = self.shelf.write_state(&self.state) {
                 self.written(Err(error), watch);
             }

@@ -88,7 +88,7 @@ impl Work<'_, '_> {
         saves: &mut Saves,
         saved: Option<(u64, u64)>,
     ) -> Result<T, Early> {
-        saves.record_errors(&mut self.session.watch);
+        saves.record_state(&mut self.session.watch);
         let early = match leg? {
             Some(Leg::Done(values)) => return Ok(values),
             Some(Leg::Paused { iteration, res64 }) => Early::Stopped { iteration, res64: Some(res64) },

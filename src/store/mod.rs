@@ -4,6 +4,8 @@ pub mod cert;
 pub mod durable;
 pub mod proof_file;
 pub mod proof_residues;
+#[cfg(test)]
+mod properties;
 pub mod record;
 pub mod savefile;
 pub mod shelf;

@@ -27,6 +27,8 @@ pub struct State {
     pub errors: ErrorCounts,
     /// The last two LL savefiles that passed the Jacobi check, by iteration.
     pub jacobi_passed: Vec<u64>,
+    /// The iteration and res64 of the unverified savefile, whose name does not guard its header.
+    pub unverified: Option<(u64, u64)>,
 }
 
 impl Record for State {

@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const STRETCH_TIME: Duration = Duration::from_millis(100);
+/// No computation takes more, which bounds the device memory of a test.
+const MOST_REGISTERS: usize = 4;
 const LONGEST_STRETCH: u64 = 1 << 14;
 /// From here on round-off is taken to have lost the value, not merely to have come close.
 const ROUNDOFF_LOST: f64 = 0.495;
@@ -124,6 +126,7 @@ impl<'a> Machine<'a> {
     pub fn load(&mut self, value: &Residue) -> Result<Register> {
         let x = self.engine.load(value)?;
         self.live.push(x);
+        debug_assert!(self.live.len() <= MOST_REGISTERS);
         Ok(x)
     }
 

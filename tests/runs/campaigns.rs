@@ -1,0 +1,193 @@
+//! Seeded campaigns of faults and of kills. The tests run short ones; `scripts/campaign.sh` runs any length.
+
+use crate::common::{Folder, Run, ll_residue, res64};
+use crate::support::*;
+use fastrand::Rng;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+const BLOCK: u32 = 100;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+fn random() -> Rng {
+    Rng::with_seed(setting("OWL_CAMPAIGN_SEED", 1))
+}
+
+fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}
+
+/// The faults that struck in a run, as `damage:target`.
+fn struck(run: &Run) -> impl Iterator<Item = &str> {
+    run.output.lines().filter_map(|line| Some(line.split_once(" injected ")?.1.rsplit_once(':')?.0))
+}
+
+/// A fault at the first squaring, a block edge, the middle, the last iteration or the work after it.
+/// Checks and repeated work count as squarings too, so later faults of a run fall less exactly.
+fn chain_fault(random: &mut Rng, total: u32, afterwards: u32) -> String {
+    // The last savefile's check comes before the last iteration.
+    let last = total + BLOCK;
+    let places = [
+        1,
+        BLOCK * random.u32(1..total / BLOCK) + random.u32(..2),
+        random.u32(2..total),
+        last - random.u32(..2),
+        last + random.u32(1..afterwards),
+        last + random.u32(1..afterwards),
+    ];
+    let (damage, target) =
+        (pick(random, &["flip", "zero", "nan", "stale"]), pick(random, &["data", "check", "read"]));
+    let skip = if target == "read" { random.u32(..4) } else { 0 };
+    format!("{damage}:{target}:{}+{skip}", pick(random, &places))
+}
+
+#[test]
+fn faults_in_prp_cert_and_proof_work_give_no_wrong_result() {
+    let (mut random, wanted) = (random(), setting("OWL_CAMPAIGN_FAULTS", 24));
+    let mut tally: BTreeMap<String, u64> = BTreeMap::new();
+    let (mut tests, mut restarts) = (0, 0);
+    while tally.values().sum::<u64>() < wanted {
+        let power = pick(&mut random, &[None, None, Some(0), Some(4), Some(4)]);
+        let (folder, total, afterwards) = match power {
+            None => (cert_folder(ON_DEVICE, 650), 650, 150),
+            Some(power) => (prp_folder(ON_DEVICE), ON_DEVICE, if power == 0 { 200 } else { 1700 }),
+        };
+        let faults: Vec<String> =
+            (0..random.u32(1..=4)).map(|_| chain_fault(&mut random, total, afterwards)).collect();
+        let (shift, interval) =
+            (pick(&mut random, &[0, 0, 1234]), pick(&mut random, &["120", "120", "0.02"]));
+        let arguments = format!(
+            "-device 0 -block {BLOCK} -proof {} -shift {shift} -saveEvery {interval}",
+            power.unwrap_or(0)
+        );
+        eprintln!("{} {arguments}: {}", folder.text("worktodo.txt").trim(), faults.join(","));
+        let run = with_faults(&folder, &arguments, &faults.join(","));
+        // Giving up is allowed, as long as nothing is reported and nothing is lost.
+        if run.code != Some(0) {
+            assert!(run.exits(1).says("Good savefiles are kept").count("result written") == 0);
+            folder.run(&arguments).exits(0);
+            restarts += 1;
+        }
+        assert_proof(&folder, &right_result(&folder), power.unwrap_or(0));
+        struck(&run).for_each(|kind| *tally.entry(kind.to_owned()).or_default() += 1);
+        tests += 1;
+    }
+    println!(
+        "{} faults in {tests} tests: no wrong result or proof, {restarts} runs gave up\n{tally:?}",
+        tally.values().sum::<u64>()
+    );
+}
+
+#[test]
+fn faults_in_ll_work_give_no_false_prime() {
+    let (mut random, wanted) = (random(), setting("OWL_CAMPAIGN_FAULTS", 24) / 4);
+    let (right, last) = (res64(&ll_residue(ON_DEVICE)), ON_DEVICE - 2);
+    let mut tally: BTreeMap<String, (u32, u32)> = BTreeMap::new();
+    for _ in 0..wanted {
+        let (damage, target) = (
+            pick(&mut random, &["flip", "zero", "nan", "stale"]),
+            pick(&mut random, &["data", "data", "data", "read"]),
+        );
+        let middle = random.u32(2..last);
+        let (place, squaring) = pick(
+            &mut random,
+            &[("first", 1), ("middle", middle), ("middle", middle), ("middle", middle), ("last", last)],
+        );
+        let (folder, fault) = (ll_folder(ON_DEVICE), format!("{damage}:{target}:{squaring}"));
+        with_faults(&folder, &format!("-device 0 -shift {}", random.u32(1..ON_DEVICE)), &fault)
+            .exits(0)
+            .says("injected");
+        let result = folder.result();
+        let recovered = result["res64"] == right;
+        // Only the Jacobi check stands against these, and it sees half of them.
+        let by_jacobi_alone = matches!(damage, "flip" | "stale") && target == "data" && place != "last";
+        assert!(result["status"] == "C" && (recovered || by_jacobi_alone), "{fault}: {result}");
+        let kind = if by_jacobi_alone {
+            "flipped bits and skipped steps before the last"
+        } else {
+            "all other faults"
+        };
+        let (caught, all) = tally.entry(kind.to_owned()).or_default();
+        (*caught, *all) = (*caught + u32::from(recovered), *all + 1);
+    }
+    for (kind, (caught, all)) in tally {
+        println!("LL, {kind}: {caught} of {all} undone; no false prime");
+    }
+}
+
+/// For each exponent, the checkpoint that a run's log promises: the last one but one that it shows,
+/// or the last if that has passed its check. The log has no other lines of progress.
+fn promised(output: &str) -> BTreeMap<u32, u32> {
+    let (mut promised, mut shown) = (BTreeMap::new(), BTreeMap::new());
+    for line in output.lines().filter(|line| line.contains("us/it") && !line.contains("100.00%")) {
+        let numbers: Vec<u32> = line.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+        let before = shown.insert(numbers[0], numbers[1]).unwrap_or(0);
+        promised.insert(numbers[0], if line.contains(" OK ") { numbers[1] } else { before });
+    }
+    promised
+}
+
+#[test]
+fn kills_lose_at_most_a_checkpoint_and_never_lose_or_double_a_result() {
+    let (mut random, wanted) = (random(), setting("OWL_CAMPAIGN_KILLS", 25));
+    let arguments = "-device cpu -proof 5 -saveEvery 0.01 -log 100000";
+    let cues = [
+        "starting",
+        "us/it",
+        "us/it",
+        " OK ",
+        "building the proof",
+        "is verified",
+        "is composite",
+        "result written",
+    ];
+    let mut tally: BTreeMap<&str, u64> = BTreeMap::new();
+    let mut queues = 0;
+    while tally.values().sum::<u64>() < wanted {
+        let folder = cert_folder(9967, 6000);
+        folder.write(
+            "worktodo.txt",
+            [cert_line(9967, 6000), prp_line(9949), "Test=9973\n".to_owned()].concat(),
+        );
+        let mut saved = BTreeMap::new();
+        loop {
+            let (cue, mut running) = (pick(&mut random, &cues), folder.start(arguments));
+            running.wait_until(|running| running.output().contains(cue) || !running.is_alive());
+            let longest_delay =
+                if matches!(cue, "us/it" | " OK " | "building the proof") { 30_000 } else { 3000 };
+            std::thread::sleep(Duration::from_micros(random.u64(..longest_delay)));
+            let run = running.kill();
+            for (exponent, &iteration) in &saved {
+                // A job that shows progress has resumed; one that does not may have been killed first.
+                let resumed = number_after(&run.output, &format!("{exponent} resuming at iteration "));
+                let went_on = resumed.is_some() || promised(&run.output).contains_key(exponent);
+                assert!(!went_on || resumed.unwrap_or(0) >= iteration, "{saved:?}\n{}", run.output);
+            }
+            saved.extend(promised(&run.output).into_iter().filter(|&(_, iteration)| iteration > 0));
+            run.never_says("cannot be used");
+            if run.code.is_some() {
+                run.exits(0);
+                break;
+            }
+            *tally.entry(cue).or_default() += 1;
+        }
+        let results = folder.results();
+        assert_eq!(results.iter().map(|result| &result["exponent"]).collect::<Vec<_>>(), [9967, 9949, 9973]);
+        results.iter().for_each(assert_any_right);
+        assert_proof(&folder, &results[1], 5);
+        assert_clean(&folder);
+        queues += 1;
+    }
+    println!(
+        "{} kills over {queues} queues of three jobs: every result once and right\nafter: {tally:?}",
+        tally.values().sum::<u64>()
+    );
+}
+
+fn assert_clean(folder: &Folder) {
+    let left = ["cert-9967", "M9967.cert", "9949", "ll-9973"].map(|name| folder.has(name));
+    assert!(folder.text("worktodo.txt").is_empty() && left == [false; 4], "{:?}", folder.list(""));
+}

@@ -1,0 +1,187 @@
+//! Proofs: their making when residues are lost or wrong (K11), and `-verify`.
+
+use crate::common::{Folder, prp_at};
+use crate::oracle;
+use crate::support::*;
+use std::fs;
+
+/// A test of M2003 that has saved all the residues of a proof of power 3: at 251, 501, 752, 1002, ..., 1754.
+fn nearly_done() -> Folder {
+    let folder = prp_folder(SMALL);
+    on_cpu(&folder, "-proof 3 -iters 1800").exits(0);
+    folder
+}
+
+#[test]
+fn every_power_gives_the_proof_that_gmp_gives() {
+    for (power, arguments) in
+        [(0, ""), (1, ""), (2, "-shift 1000"), (5, "-block 7"), (6, "-tmpDir elsewhere")]
+    {
+        let folder = prp_folder(SMALL);
+        fs::create_dir(folder.path("elsewhere")).unwrap();
+        finish(&folder, &format!("-proof {power} {arguments}"));
+        assert_proof(&folder, &folder.result(), power);
+        assert!(
+            !folder.has("2003") && folder.list("elsewhere").is_empty() && folder.list("proof-tmp").is_empty()
+        );
+    }
+}
+
+#[test]
+fn the_default_power_follows_the_exponent() {
+    for (exponent, first_point) in [(99_991, None), (100_003, Some("3126")), (234_383, Some("3663"))] {
+        let folder = prp_folder(exponent);
+        on_cpu(&folder, "-iters 3700 -block 100").exits(0);
+        assert_eq!(folder.list(&format!("{exponent}/proof")), Vec::from_iter(first_point));
+    }
+}
+
+#[test]
+fn k11_a_lost_or_damaged_residue_lowers_the_power() {
+    let harms: [fn(&Folder, &str); 4] = [
+        |folder, name| fs::remove_file(folder.path(name)).unwrap(),
+        |folder, name| folder.write(name, ""),
+        |folder, name| flip_bit(folder, name, 100),
+        // A wrong value under a good checksum shows only when the proof is verified.
+        |folder, name| folder.write(name, oracle::crc_then_words(SMALL, &prp_at(SMALL, 100))),
+    ];
+    let source = nearly_done();
+    for harm in harms {
+        for (point, power) in [(752, 2), (1503, 1), (1002, 0)] {
+            let folder = copy_of(source.root());
+            harm(&folder, &format!("2003/proof/{point}"));
+            finish(&folder, "-proof 3").says(if power == 0 {
+                "no proof"
+            } else {
+                "the proof will have power"
+            });
+            assert_proof(&folder, &folder.result(), power);
+        }
+    }
+}
+
+#[test]
+fn the_residues_of_gpuowl_and_those_outside_tmpdir_are_used() {
+    let folder = nearly_done();
+    for name in folder.list("2003/proof").iter().map(|name| format!("2003/proof/{name}")) {
+        let mut crc_last = folder.bytes(&name);
+        crc_last.rotate_left(4);
+        folder.write(&name, crc_last);
+    }
+    fs::create_dir(folder.path("elsewhere")).unwrap();
+    finish(&folder, "-proof 3 -tmpDir elsewhere");
+    assert_proof(&folder, &folder.result(), 3);
+}
+
+#[test]
+fn a_higher_power_than_the_test_began_with_falls_back_to_that() {
+    let folder = nearly_done();
+    finish(&folder, "-proof 6").says("proof power 6 is not possible");
+    assert_proof(&folder, &folder.result(), 3);
+}
+
+/// The residues of this power would take 1.2 TB.
+#[test]
+fn k11_the_power_is_lowered_to_what_the_disk_holds() {
+    let folder = prp_folder(1_199_999_993);
+    if fs4::available_space(folder.root()).unwrap() > 1_200_000_000_000 {
+        return eprintln!("skipped: this disk has room for any proof");
+    }
+    on_cpu(&folder, "-proof 13 -iters 1")
+        .exits(0)
+        .says("proof power 13 is not possible: it needs 12")
+        .says("are free");
+}
+
+#[test]
+fn k11_residues_are_written_again_after_an_error() {
+    for faults in [
+        "flip:data:1001",
+        "flip:data:1002",
+        "zero:data:250",
+        "flip:read:251",
+        "stale:read:501",
+        "flip:read:752+1",
+    ] {
+        let folder = prp_folder(SMALL);
+        with_faults(&folder, "-device cpu -proof 3", faults).exits(0).says("going back");
+        assert_proof(&folder, &right_result(&folder), 3);
+    }
+}
+
+/// The test and its checks take 2600 squarings, building this proof about 250, and verifying it 630.
+#[test]
+fn k11_an_error_while_building_or_verifying_is_not_published() {
+    for faults in ["flip:data:2610", "zero:check:2700", "stale:read:2601", "nan:data:2800", "flip:data:3300"]
+    {
+        let folder = prp_folder(SMALL);
+        with_faults(&folder, "-device cpu -proof 3", faults).exits(0).says("injected").says("going back");
+        assert_proof(&folder, &right_result(&folder), 3);
+    }
+}
+
+fn verify(proof: &[u8]) -> crate::common::Run {
+    let folder = Folder::new();
+    folder.write("some.proof", proof);
+    let run = on_cpu(&folder, "-verify some.proof");
+    assert_eq!(folder.list(""), ["some.proof"]);
+    run
+}
+
+#[test]
+fn verify_tells_primes_from_composites() {
+    verify(&oracle::proof(PRIME, 4, "M2203")).exits(0).says("M2203 is a probable prime");
+    verify(&oracle::proof(SMALL, 1, "M2003")).exits(0).says("M2003 is composite");
+}
+
+#[test]
+fn verify_rejects_a_proof_with_any_wrong_residue() {
+    let good = oracle::proof(SMALL, 3, "M2003");
+    let first = good.len() - 4 * 251;
+    for residue in 0..4 {
+        let mut flipped = good.clone();
+        flipped[first + residue * 251 + 9] ^= 0x10;
+        verify(&flipped).exits(1).says("not a valid proof");
+    }
+    // With a zero middle both sides are zero, which would prove that M2003 is prime.
+    let mut forged = good[..first].to_vec();
+    forged.push(9);
+    forged.resize(good.len(), 0);
+    verify(&forged).exits(1).says("not a valid proof");
+}
+
+#[test]
+fn verify_names_what_is_malformed() {
+    let good = oracle::proof(SMALL, 3, "M2003");
+    let with_header = |header: &str| [header.as_bytes(), &good[good.len() - 4 * 251..]].concat();
+    let with_fields = |fields: &str| with_header(&format!("PRP PROOF\nVERSION=2\nHASHSIZE=64\n{fields}\n"));
+    let cases = [
+        (Vec::new(), "it ends where a header line should be"),
+        (vec![b'x'; 1 << 20], "no header line"),
+        (good[..good.len() - 1].to_vec(), "1003 bytes of data where 1004 belong"),
+        ([&good[..], b"\n"].concat(), "1005 bytes"),
+        ([&good[..good.len() - 1], &[0xff]].concat(), "not reduced"),
+        (with_header("PRP PROOF\nVERSION=1\nHASHSIZE=64\nPOWER=3\nNUMBER=M2003\n"), "VERSION=2"),
+        (with_fields("POWER=0\nNUMBER=M2003"), "POWER=1 to"),
+        (with_fields("POWER=4000000000\nNUMBER=M2003"), "POWER=1 to"),
+        (with_fields("POWER=16\nNUMBER=M4294967291"), "1004 bytes"),
+        (with_fields("POWER=3\nNUMBER=F11"), "NUMBER=M"),
+        (with_fields("POWER=3\nNUMBER=M2003/4009"), "4009 is not a factor"),
+    ];
+    for (content, cause) in cases {
+        verify(&content).exits(1).says("some.proof").says(cause);
+    }
+    on_cpu(&Folder::new(), "-verify missing.proof").exits(1).says("missing.proof");
+}
+
+#[test]
+fn a_fault_of_the_device_decides_no_verification() {
+    let folder = Folder::new();
+    folder.write("good.proof", oracle::proof(SMALL, 3, "M2003"));
+    with_faults(&folder, "-device cpu -verify good.proof", "flip:data:100").exits(0).says("injected");
+    folder.write("bad.proof", oracle::proof(SMALL, 3, "M2003"));
+    flip_bit(&folder, "bad.proof", 400);
+    with_faults(&folder, "-device cpu -verify bad.proof", "stale:read:0+1")
+        .exits(1)
+        .says("not a valid proof");
+}

@@ -1,0 +1,56 @@
+//! Folders that owl 0.1.0 and PRPLL left behind. A fixture is never changed: each release adds its own.
+
+use crate::common::{Folder, reference_data};
+use crate::support::*;
+use std::path::Path;
+
+fn fixture(name: &str) -> Folder {
+    copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runs/fixtures/0.1.0").join(name))
+}
+
+#[test]
+fn a_prp_test_of_0_1_0_goes_on_with_its_shift_errors_and_proof() {
+    let folder = fixture("prp");
+    finish(&folder, "-proof 2").says("resuming at iteration 1200").says("starting shift 123");
+    assert_eq!(folder.result()["errors"]["gerbicz"], 1);
+    assert_proof(&folder, &folder.result(), 2);
+}
+
+#[test]
+fn an_ll_test_of_0_1_0_goes_on_with_its_shift_and_errors() {
+    let folder = fixture("ll");
+    finish(&folder, "").says("resuming at iteration 800").says("starting shift 123");
+    assert_eq!(folder.result()["error-code"], "00004000");
+}
+
+#[test]
+fn a_cert_of_0_1_0_goes_on() {
+    finish(&fixture("cert"), "").says("resuming at iteration 600");
+}
+
+#[test]
+fn results_that_0_1_0_could_not_hand_in_are_reported_without_work() {
+    let folder = fixture("finished");
+    on_cpu(&folder, "").exits(0).never_says("engine");
+    let results = folder.results();
+    results.iter().for_each(assert_any_right);
+    assert_eq!(results.len(), 3);
+    assert_proof(&folder, results.iter().find(|result| result["worktype"] == "PRP-3").unwrap(), 2);
+}
+
+#[test]
+fn a_prime_that_0_1_0_reported_is_tested_afresh() {
+    finish(&fixture("reported"), "").says("starts afresh").never_says("resuming");
+}
+
+#[test]
+fn prpll_s_folders_are_resumed() {
+    let Some(data) = reference_data("prpll_s_folders_are_resumed") else { return };
+    let prp = copy_of(&data.join("prpll/prp-in-progress"));
+    on_cpu(&prp, "-proof 4 -iters 1")
+        .exits(0)
+        .says("resuming at iteration 200000")
+        .never_says("not possible");
+    let ll = copy_of(&data.join("prpll/ll-in-progress"));
+    on_cpu(&ll, "-ll 3021377 -iters 1").exits(0).says("resuming at iteration 100000").never_says("failed");
+}
