@@ -12,7 +12,7 @@ use crate::engine::{Register, Step};
 use crate::residue::Exponent;
 use crate::store::ReadError;
 use crate::theory::ll::{self, Term};
-use crate::theory::machine::{Fault, Halt, Machine, Result, Symptom, judge_roundoff};
+use crate::theory::machine::{Checked, Fault, Halt, Machine, Result, Symptom, judge_roundoff};
 use crate::theory::shift;
 use std::io;
 use std::path::PathBuf;
@@ -26,8 +26,6 @@ const QUICK_JACOBI: u64 = 4_000_000;
 /// The last checkpoint lies this far before the end. A prime is confirmed from it.
 const LAST_LEG: u64 = 1000;
 const POLL: Duration = Duration::from_millis(50);
-
-type Checked<T> = std::result::Result<T, Fault>;
 
 enum Reply {
     Logged(Checked<Report>),

@@ -9,6 +9,7 @@ mod events;
 mod exercise;
 mod inject;
 mod ll_run;
+mod pipeline;
 mod proof_points;
 mod proving;
 mod recovery;

@@ -6,7 +6,7 @@ use super::Settings;
 use super::watch::Watch;
 use crate::residue::{Exponent, Residue};
 use crate::store::proof_residues::ProofResidues;
-use crate::theory::machine::{DoubleReading, Fault};
+use crate::theory::machine::{Checked, DoubleReading};
 use crate::theory::proof;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -104,7 +104,7 @@ impl Collector {
         &self,
         iteration: u64,
         reading: DoubleReading,
-    ) -> impl FnOnce() -> Result<Option<String>, Fault> + Send + 'static {
+    ) -> impl FnOnce() -> Checked<Option<String>> + Send + 'static {
         let (residues, unwritten) = (self.residues.clone(), self.unwritten.clone());
         move || {
             let residue = reading.into_residue()?;

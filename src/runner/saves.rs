@@ -31,7 +31,7 @@ pub struct Saves {
     /// As last given to the disk.
     stored_state: State,
     family: Family,
-    total: u64,
+    pub total: u64,
     generations: usize,
     interval: Duration,
     /// When the wait for the next checkpoint began, and its length.

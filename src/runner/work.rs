@@ -106,7 +106,7 @@ impl Work<'_, '_> {
         let leg = self.session.persist(|machine, watch| run.attempt(machine, watch));
         run.proof.iter().for_each(Collector::flush);
         let saved = run.saved();
-        self.reached_end(leg, &mut run.saves, saved)
+        self.reached_end(leg, &mut run.pipeline.saves, saved)
     }
 
     fn prp(
@@ -118,16 +118,17 @@ impl Work<'_, '_> {
         let (base, reported_at) =
             (finding::prp_base(exponent), finding::reported_iteration(exponent, residue_type));
         let collector = Collector::new(exponent, self.settings);
-        let mut run =
-            ChainRun::new(&base, exponent.get(), reported_at, self.saves()?, Some(collector), self.settings);
+        let mut run = ChainRun::new(&base, reported_at, self.saves()?, Some(collector), self.settings);
         let values = self.run_chain(&mut run)?;
         let last = &values[&exponent.get()];
         let verdict =
             self.session.persist(|machine, _| finding::is_probable_prime(machine, last, factors))?;
         let probable_prime = verdict.ok_or_else(|| self.stopped(run.saved()))?;
         let reported = finding::reported_residue(residue_type, &values[&reported_at]);
-        let mut outcome =
-            self.outcome(finding::prp(probable_prime, residue_type, &reported), run.saves.state.first_shift);
+        let mut outcome = self.outcome(
+            finding::prp(probable_prime, residue_type, &reported),
+            run.pipeline.saves.state.first_shift,
+        );
         let Some(collector) = run.proof.as_ref().filter(|collector| collector.power > 0) else {
             return Ok(outcome);
         };
@@ -152,9 +153,9 @@ impl Work<'_, '_> {
         let start = cert::read(&path, exponent).map_err(|error| {
             RunError::Refused(format!("the start file {} cannot be used: {error}", path.display()))
         })?;
-        let mut run = ChainRun::new(&start, squarings, squarings, self.saves()?, None, self.settings);
+        let mut run = ChainRun::new(&start, squarings, self.saves()?, None, self.settings);
         let values = self.run_chain(&mut run)?;
-        Ok(self.outcome(finding::cert(&values[&squarings]), run.saves.state.first_shift))
+        Ok(self.outcome(finding::cert(&values[&squarings]), run.pipeline.saves.state.first_shift))
     }
 
     fn ll(&mut self, exponent: Exponent) -> Result<Outcome, Early> {

@@ -6,7 +6,7 @@
 //! The check is made on values that have been read from the device and sent back, so it covers the
 //! reading too: what passes is exactly what the savefile holds. A chain takes four registers.
 
-use super::machine::{DoubleReading, Fault, Machine, Result, Symptom};
+use super::machine::{Checked, DoubleReading, Fault, Machine, Result, Symptom};
 use super::shift::{self, Shifted};
 use crate::engine::{Register, Snapshot, Step};
 use crate::residue::{Exponent, Residue};
@@ -79,7 +79,7 @@ pub struct Evidence {
 
 impl Evidence {
     /// `earlier` is a checkpoint that the chain has left behind: a device that stands still repeats it.
-    pub fn judge(self, claim: &Claim, earlier: Option<&Checkpoint>) -> std::result::Result<(), Fault> {
+    pub fn judge(self, claim: &Claim, earlier: Option<&Checkpoint>) -> Checked<()> {
         let (product, power) = (self.twisted_product.into_residue(), self.power.into_residue());
         let Checkpoint { iteration, check, .. } = &claim.checkpoint;
         let stood_still =

@@ -19,6 +19,8 @@ const LONGEST_STRETCH: u64 = 1 << 14;
 const ROUNDOFF_LOST: f64 = 0.495;
 
 pub type Result<T> = std::result::Result<T, Halt>;
+/// The verdict of a check that needs no engine.
+pub type Checked<T> = std::result::Result<T, Fault>;
 
 #[derive(Debug)]
 pub enum Halt {
@@ -86,7 +88,7 @@ pub struct DoubleReading {
 }
 
 impl DoubleReading {
-    pub fn into_residue(self) -> std::result::Result<Residue, Fault> {
+    pub fn into_residue(self) -> Checked<Residue> {
         let [first, second] = self.readings.map(Shifted::into_residue);
         if first != second {
             return Err(Fault::new(Symptom::Mismatch, self.iteration, &[&first, &second]));

@@ -5,7 +5,7 @@
 //! the proof of power p.
 
 use super::finding::prp_base;
-use super::machine::{Fault, Machine, Result, Symptom};
+use super::machine::{Checked, Fault, Machine, Result, Symptom};
 use crate::engine::{Register, Step};
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
@@ -123,11 +123,7 @@ impl Proof {
 
     /// The inner error is a wrong proof or a wrong computation; only the first comes out the same twice.
     /// `progress` gets the squarings done and their total.
-    pub fn verify(
-        &self,
-        machine: &mut Machine,
-        progress: &mut dyn FnMut(u64, u64),
-    ) -> Result<std::result::Result<(), Fault>> {
+    pub fn verify(&self, machine: &mut Machine, progress: &mut dyn FnMut(u64, u64)) -> Result<Checked<()>> {
         let exponent = self.last.exponent();
         let mut challenges = Challenges::new(&self.last);
         let start = machine.load(&prp_base(exponent))?;
