@@ -3,15 +3,14 @@
 //! No failure to print or to log ever stops a test.
 
 use super::stop;
-use crate::engine::Notify;
 use crate::files::lock::Patience;
 use crate::files::results::TIME_FORMAT;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 
 static BARS: LazyLock<MultiProgress> =
     LazyLock::new(|| MultiProgress::with_draw_target(ProgressDrawTarget::stdout_with_hz(4)));
@@ -70,11 +69,6 @@ impl Log {
             complain(&format!("{} cannot be written: {error}; going on without it", path.display()));
         }
         dated
-    }
-
-    pub fn notifier(&self) -> Notify {
-        let log = self.clone();
-        Arc::new(move |text| log.note(text))
     }
 
     /// Runs `work`, whose waits for a lock are logged here and end on a stop.

@@ -93,7 +93,7 @@ fn exponents(flags: &Flags) -> Result<Vec<Exponent>> {
 
 fn verify(flags: &Flags, proof: &Path) -> Result<Exit> {
     stop::fail_if_abandoned();
-    let mut backend = devices::backend(&targets(flags)?[0], flags, Log::default().notifier());
+    let mut backend = devices::backend(&targets(flags)?[0], flags, Arc::new(print));
     let verification =
         runner::verify(proof, &mut *backend, &stop::FLAG, &mut Display::new("owl", Log::default()));
     match verification? {
@@ -121,7 +121,7 @@ fn stress(flags: &Flags, duration: Duration) -> Result<Exit> {
 
 fn stress_one(flags: &Flags, target: &Target, duration: Duration) -> bool {
     let name = devices::describe(target);
-    let mut backend = devices::backend(target, flags, Log::default().notifier());
+    let mut backend = devices::backend(target, flags, Arc::new(print));
     let exponent = named_exponents(flags).first().copied();
     let stress = runner::stress(
         duration,

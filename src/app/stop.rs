@@ -5,8 +5,9 @@
 
 use super::{Exit, console};
 use crate::os;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub static FLAG: AtomicBool = AtomicBool::new(false);
 static UNSAVED: AtomicUsize = AtomicUsize::new(0);
@@ -14,6 +15,8 @@ static EXIT_IF_ABANDONED: AtomicU8 = AtomicU8::new(Exit::Done as u8);
 
 /// How long the program has to end by itself before it is abandoned.
 const GRACE: Duration = Duration::from_secs(2);
+/// Signals this close together are one request: `timeout` and a closing terminal each send two.
+const ECHO: Duration = Duration::from_millis(250);
 
 pub fn requested() -> bool {
     FLAG.load(SeqCst)
@@ -32,8 +35,12 @@ pub fn fail_if_abandoned() {
 
 /// Prints nothing itself: an output that blocks must not keep a second request from being heard.
 fn on_request() {
-    if FLAG.swap(true, SeqCst) {
+    static FIRST: OnceLock<Instant> = OnceLock::new();
+    if FIRST.get_or_init(Instant::now).elapsed() > ECHO {
         os::exit_now(Exit::Failure as u8);
+    }
+    if FLAG.swap(true, SeqCst) {
+        return;
     }
     std::thread::spawn(|| console::print("stopping; a second Ctrl-C exits without saving"));
     std::thread::spawn(|| {

@@ -141,7 +141,7 @@ impl Outbox {
         let state = match unsent {
             0 if sent.is_empty() => "AutoPrimeNet has not sent a result of owl's from this folder yet".into(),
             0 => return None,
-            _ => format!("AutoPrimeNet is not sending owl's results: {unsent} are over two hours old"),
+            _ => format!("AutoPrimeNet is not sending owl's results ({unsent} over two hours old)"),
         };
         Some(format!(
             "{state}. It skips programs that it does not list: add owl to RESULT_PATTERN in \

@@ -155,12 +155,14 @@ pub fn lines(path: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>
     Ok(file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n')))
 }
 
-/// Whether the file has this outcome already, under whatever ID and user name.
+/// Whether the file has this outcome already, under the job's ID or from before the job had one.
 pub fn holds(path: &Path, job: &Job, outcome: &Outcome) -> io::Result<bool> {
     let facts = serde_json::to_value(facts(job, outcome))?;
     for line in lines(path)? {
         let Ok(found) = serde_json::from_slice::<Value>(&line?) else { continue };
-        if facts.as_object().into_iter().flatten().all(|(key, value)| found.get(key) == Some(value)) {
+        let same_aid = found["aid"].as_str().is_none_or(|aid| job.aid.as_deref() == Some(aid));
+        let is_there = |(key, value)| found.get(key) == Some(value);
+        if same_aid && facts.as_object().into_iter().flatten().all(is_there) {
             return Ok(true);
         }
     }

@@ -49,10 +49,11 @@ pub fn excerpt(text: &str) -> String {
 
 impl Line {
     /// The text without the blanks around it and the zeros that a power cut left before it.
-    /// Zeros after text may stand for the rest of the line, so that is an error.
+    /// Zeros after text, or before a number, may stand for a part of the line, so they are an error.
     pub fn content(&self) -> Result<&str, &'static str> {
         let text = self.text.trim_start_matches(|c| c == '\0' || is_blank(c)).trim_end_matches(is_blank);
-        if text.contains('\0') {
+        let starts_with_digit = text.starts_with(|c: char| c.is_ascii_digit());
+        if text.contains('\0') || (starts_with_digit && self.text.contains('\0')) {
             return Err("it holds zero bytes, from a power cut or from UTF-16 text without a byte-order \
                         mark: type it again and save the file as UTF-8");
         }

@@ -52,6 +52,9 @@ pub fn parse_text(text: &str) -> Result<Work, String> {
     let mut work = match text.split_once('=') {
         Some((keyword, fields)) => parse_assignment(keyword.trim(), fields)?,
         None if text.starts_with(|c: char| c.is_ascii_digit()) => prp(None, &[text], Vec::new())?,
+        None if !text.is_ascii() => {
+            return Err("it is no work line, or is in another encoding than the file: use UTF-8".into());
+        }
         None => return Err("it is neither a work line, such as PRP=... or Test=..., nor a # comment".into()),
     };
     work.owes_p1 |= has_bounds;
@@ -126,7 +129,9 @@ fn split_factors(text: &str) -> Result<(&str, Vec<Integer>), String> {
     let factor = |digits: &str| Some(digits.trim()).filter(|digits| is_digits(digits))?.parse().ok();
     let factors = quoted.strip_suffix('"').and_then(|list| list.split(',').map(factor).collect());
     let fields = fields.trim_end().strip_suffix(',');
-    fields.zip(factors).ok_or_else(|| "known factors end the line, in one pair of quotes: ,\"f1,f2\"".into())
+    fields
+        .zip(factors)
+        .ok_or_else(|| "only known factors take a pair of quotes, at the end: ,\"f1,f2\"".into())
 }
 
 fn take_aid(fields: &mut Vec<&str>) -> Option<String> {
@@ -168,8 +173,8 @@ fn ll(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Wor
     let ([exponent] | [exponent, _] | [exponent, _, _]) = fields else {
         return Err(wrong_fields("Test=[ID,]E[,bits,p1_done]"));
     };
-    // `Test=127,061` or `Test=11,213`: no one factors to 100 bits, or writes a depth with three digits.
-    if fields.get(1).is_some_and(|bits| bits.len() == 3 && is_digits(bits)) {
+    // `Test=11,213`: neither the depth nor `p1_done` has three digits.
+    if fields[1..].iter().any(|field| field.len() >= 3 && is_digits(field)) {
         return Err("write the exponent without thousands separators".into());
     }
     let exponent = parse_exponent(exponent)?;

@@ -14,6 +14,7 @@ use crate::outcome::Outcome;
 use crate::residue::Exponent;
 use crate::runner::{self, Ending, RunError, Settings};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 /// Lets a stop end the process during a kernel build, which cannot be interrupted.
 struct Abandonable<'a> {
@@ -50,8 +51,9 @@ pub struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(shared: &'a Shared, number: usize, target: &'a Target, unsaved: &'a Unsaved) -> Self {
-        let backend =
-            devices::backend(target, shared.flags, Log::to(Lane::of_worker(number).log()).notifier());
+        // The layout can change under `-wait`, when the first queue appears.
+        let notify = Arc::new(move |text: &str| Log::to(Lane::of_worker(number).log()).note(text));
+        let backend = devices::backend(target, shared.flags, notify);
         let (backend, settings) = (Abandonable { backend, unsaved }, shared.settings.clone());
         Self { shared, number, target, backend, settings }
     }
