@@ -1,0 +1,86 @@
+//! K3: finding and choosing devices.
+
+use crate::common::{Folder, Run, assert_right, run};
+
+/// Runs owl in each way of having no device, and passes on the message that it should give.
+fn without_devices(arguments: &str, check: impl Fn(&Folder, &Run, &str)) {
+    let cases = [
+        ("LD_LIBRARY_PATH", "library", "no OpenCL library was found: install"),
+        ("OCL_ICD_VENDORS", "vendors", "no platform (-1001): install"),
+        ("POCL_DEVICES", "none", "no OpenCL device was found on"),
+    ];
+    for (variable, value, message) in cases {
+        let folder = Folder::with_work("Test=127\n");
+        folder.write("library/libOpenCL.so.1", "");
+        folder.write("vendors/nothing.txt", "");
+        let value = if folder.has(value) { folder.path(value) } else { value.into() };
+        check(&folder, &run(on_pocl(&folder, arguments).env(variable, value)), message);
+    }
+}
+
+/// Hides any real GPU, so that the numbering is the same on every machine.
+fn on_pocl(folder: &Folder, arguments: &str) -> std::process::Command {
+    folder.write("pocl/pocl.icd", std::fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap());
+    let mut command = folder.command(arguments);
+    command.env("OCL_ICD_VENDORS", folder.path("pocl")).env("POCL_DEVICES", "pthread pthread");
+    command
+}
+
+#[test]
+fn a_device_that_was_asked_for_is_never_replaced_by_the_cpu() {
+    without_devices("-device 0", |folder, run, message| {
+        run.exits(1).says(message);
+        assert!(folder.results().is_empty());
+    });
+}
+
+#[test]
+fn the_default_without_opencl_is_the_cpu_with_a_notice() {
+    without_devices("", |folder, run, message| {
+        run.exits(0).says(message).says("Running on the CPU");
+        assert_right(&folder.result());
+    });
+}
+
+#[test]
+fn help_version_and_status_need_no_opencl() {
+    without_devices("-h", |_, run, message| _ = run.exits(0).says("  -device <N>").says(message));
+    without_devices("-version", |_, run, _| {
+        assert_eq!(run.output, concat!("owl ", env!("CARGO_PKG_VERSION"), "\n"))
+    });
+    without_devices("-status -device 0", |_, run, _| _ = run.exits(0).says("LL M127").never_says("OpenCL"));
+}
+
+#[test]
+fn a_missing_device_is_an_error_that_lists_the_others() {
+    for choice in ["-device 2", "-device 0,2", "-uid 1234", "-pci 0a:00.0"] {
+        let folder = Folder::with_work("Test=127\n");
+        run(&mut on_pocl(&folder, choice))
+            .exits(1)
+            .says("there is no device")
+            .says("\n  0: ")
+            .says("\n  1: ");
+        assert!(folder.results().is_empty());
+    }
+}
+
+#[test]
+fn a_broken_platform_is_passed_over() {
+    let folder = Folder::with_work("Test=127\n");
+    folder.write("pocl/broken.icd", "libmissing.so\n");
+    run(&mut on_pocl(&folder, "-device 1")).exits(0).says("on device 1").never_says("device 0");
+    assert_right(&folder.result());
+}
+
+#[test]
+fn two_devices_work_through_one_queue() {
+    // Two exponents, and the same as in the sample queue, since each costs a kernel build.
+    let folder = Folder::with_work("PRP=1,2,9941,-1\nPRP=1,2,9973,-1\nTest=9941\nTest=9973\n");
+    run(&mut on_pocl(&folder, "-device 0,1")).exits(0).says("on device 0").says("on device 1");
+    let mut found = crate::summary(&folder.results());
+    found.sort();
+    assert_eq!(found, ["LL 9941", "LL 9973", "PRP-3 9941", "PRP-3 9973"]);
+    folder.results().iter().for_each(assert_right);
+    assert_eq!(folder.text("worktodo.txt"), "");
+    run(&mut on_pocl(&folder, "-device all")).exits(0).says("device 0: ").says("device 1: ");
+}

@@ -1,0 +1,85 @@
+//! The command line.
+
+use crate::common::{Folder, assert_right, ll_at, prp_at, res64};
+use crate::{AID, summary};
+
+#[test]
+fn bad_usage_exits_2_and_touches_nothing() {
+    let cases = [
+        ("-wokers 2", "did you mean -workers?"),
+        ("-iters 0", "'0' for '-iters <N>'"),
+        ("-iters -5", "'-5' for '-iters <N>'"),
+        ("-prp 9942", "composite"),
+        ("-ll 4294977237", "limit of 1200000000"),
+        ("-prp 127 -ll 127", "cannot be used with"),
+        ("-status -prp 127", "cannot be used with"),
+        ("-wg 128", "512 or 256"),
+        ("-device 0,0", "named twice"),
+        ("-dir missing", "-dir missing: "),
+        ("-pool missing", "no such folder"),
+        ("worktodo.txt", "not a flag"),
+    ];
+    for (arguments, cause) in cases {
+        let folder = Folder::with_work("Test=127\n");
+        folder.run(arguments).exits(2).says(cause);
+        assert_eq!(folder.list(""), ["worktodo.txt"]);
+    }
+}
+
+#[test]
+fn help_works_beside_a_broken_config() {
+    let folder = Folder::new();
+    folder.write("config.txt", "-nonsense");
+    folder.run("--help").exits(0).says("Devices:\n  0: ");
+}
+
+#[test]
+fn single_tests_write_a_result_and_leave_the_queue() {
+    let folder = Folder::new();
+    let queue = format!("PRP={AID},1,2,1277,-1\n");
+    folder.write("work/worktodo.txt", &queue);
+    folder.run("-dir work -d cpu -PRP 1277").exits(0).says("M1277 is composite");
+    folder.run("--dir=work --device cpu --ll 1279 -user a -cpu b").exits(0).says("M1279 is prime");
+    let results = folder.results_in("work/results.txt");
+    assert_eq!(summary(&results), ["PRP-3 1277", "LL 1279"]);
+    results.iter().for_each(assert_right);
+    assert_eq!((&results[1]["user"], &results[1]["computer"]), (&"a".into(), &"b".into()));
+    assert_eq!(folder.text("work/worktodo.txt"), queue);
+}
+
+#[test]
+fn iters_stops_with_the_iteration_and_its_residue() {
+    let folder = Folder::new();
+    let stop = |iteration, value| format!("stopped at iteration {iteration}, res64 {}", res64(&value));
+    folder.run("-device cpu -prp 9973 -iters 1").exits(0).says(&stop(1, prp_at(9973, 1)));
+    folder.run("-device cpu -ll 9973 -iters 77").exits(0).says(&stop(77, ll_at(9973, 77)));
+    folder.run("-device cpu -ll 9973 -iters 23").exits(0).says(&stop(100, ll_at(9973, 100)));
+    assert!(folder.results().is_empty());
+}
+
+#[test]
+fn iters_counts_across_the_queue() {
+    let folder = Folder::with_work("Test=127\nTest=521\nTest=607\n");
+    folder.run("-device cpu -iters 200").exits(0).says("521 stopped at iteration 75,");
+    assert_eq!(summary(&folder.results()), ["LL 127"]);
+}
+
+#[test]
+fn noclean_keeps_what_a_composite_would_lose() {
+    for (flag, kept) in [("", false), ("-noclean", true)] {
+        let folder = Folder::new();
+        folder.run("-device cpu -ll 1277 -iters 500").exits(0);
+        folder.run(&format!("-device cpu -ll 1277 {flag}")).exits(0);
+        assert_eq!(folder.has("ll-1277"), kept);
+    }
+}
+
+#[test]
+fn verify_and_stress_report_by_exit_code() {
+    let folder = Folder::new();
+    folder.run("-device cpu -prp 1277 -proof 2").exits(0);
+    folder.run("-device cpu -verify proof/1277-2.proof").exits(0).says("M1277 is composite");
+    folder.run("-device cpu -verify results.txt").exits(1).says("results.txt");
+    folder.run("-device cpu -stress 0.002 -prp 1277").exits(0).says("\nstable");
+    assert_eq!(folder.results().len(), 1);
+}

@@ -1,0 +1,81 @@
+//! K13: sharing the folder with another owl, with AutoPrimeNet and with the user's editor.
+
+use crate::common::Folder;
+use crate::{AID, ENDLESS, Held, OTHER_AID, summary};
+use std::fs::{File, remove_file};
+
+#[test]
+fn a_second_owl_is_refused_until_the_first_is_dead() {
+    let folder = Folder::with_work(format!("Test={ENDLESS}\n"));
+    let mut first = folder.start("-device cpu");
+    first.wait_for("starting");
+    folder.run("-device cpu -ll 127").exits(1).says("another owl is using");
+    folder.run("-status").exits(0);
+    assert!(folder.results().is_empty());
+    first.kill();
+    folder.run("-device cpu -ll 127").exits(0);
+}
+
+#[test]
+fn the_clients_locks_are_waited_for_and_never_broken() {
+    for lock in ["worktodo.txt.lck", "results.txt.lck"] {
+        let (folder, waiting) = (Folder::with_work("Test=127\n"), format!("waiting for the lock {lock}"));
+        folder.write(lock, "");
+        let mut stopped = folder.start("-device cpu");
+        stopped.wait_for(&waiting);
+        stopped.signal("TERM");
+        stopped.finish().exits(0);
+        let mut owl = folder.start("-device cpu");
+        owl.wait_for(&waiting);
+        assert!(folder.results().is_empty());
+        remove_file(folder.path(lock)).unwrap();
+        owl.finish().exits(0);
+        assert_eq!(summary(&folder.results()), ["LL 127"]);
+        assert!(!folder.has(lock));
+    }
+}
+
+#[test]
+fn an_owls_lock_is_broken_only_once_its_owner_is_dead() {
+    let folder = Folder::with_work("Test=127\n");
+    folder.write("results-3.txt.lck", "owl lock 1\n");
+    folder.write("worktodo.txt.lck", "owl lock 1\n");
+    let owner = File::open(folder.path("worktodo.txt.lck")).unwrap();
+    owner.lock().unwrap();
+    let mut owl = folder.start("-device cpu");
+    owl.wait_for("waiting for the lock");
+    owner.unlock().unwrap();
+    owl.finish().exits(0);
+    assert!(folder.list("").iter().all(|name| !name.contains("lck")));
+}
+
+/// Replaces the queue while the test of its first line is under way.
+fn edited_mid_test(before: &str, after: &str) -> Folder {
+    let folder = Folder::with_work(before);
+    let owl = Held::start(&folder);
+    folder.write("new", after);
+    std::fs::rename(folder.path("new"), folder.path("worktodo.txt")).unwrap();
+    assert_eq!(owl.release(), Some(0));
+    folder
+}
+
+#[test]
+fn lines_may_be_added_reordered_and_deleted_during_a_test() {
+    let folder = edited_mid_test("Test=4423\nTest=127\nTest=521\n", "Test=521\n# new\nTest=4423\nTest=607\n");
+    assert_eq!(summary(&folder.results()), ["LL 4423", "LL 521", "LL 607"]);
+    assert_eq!(folder.text("worktodo.txt"), "# new\n");
+
+    let folder = edited_mid_test(&format!("Test={AID},4423\n"), "Test=127\n");
+    assert_eq!(summary(&folder.results()), ["LL 4423 0123", "LL 127"]);
+}
+
+#[test]
+fn a_line_that_the_client_rewrites_is_reported_under_its_new_id() {
+    let other = format!("PRPDC={OTHER_AID},1,2,4423,-1\n");
+    let folder = edited_mid_test(
+        &format!("PRP=1,2,4423,-1\n{other}"),
+        &format!("{other}PRP={AID},1,2,4423,-1,70,0\n"),
+    );
+    assert_eq!(summary(&folder.results()), ["PRP-3 4423 0123", "PRP-3 4423 1111"]);
+    assert_eq!(folder.text("worktodo.txt"), "");
+}

@@ -1,0 +1,100 @@
+//! The program around a job, through the real binary: flags, files, locks and signals.
+
+#![cfg(unix)]
+
+#[path = "../common/mod.rs"]
+pub mod common;
+
+mod client;
+mod config;
+mod devices;
+mod finishing;
+mod flags;
+mod locks;
+mod output;
+mod pool;
+mod queue;
+mod signals;
+mod work_files;
+
+use common::{Folder, Run, run};
+use serde_json::Value;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, ChildStdout, Stdio};
+
+pub const AID: &str = "0123ABCD0123ABCD0123ABCD0123ABCD";
+pub const OTHER_AID: &str = "1111AAAA1111AAAA1111AAAA1111AAAA";
+
+/// An exponent whose test on the CPU outlasts any test here.
+pub const ENDLESS: u32 = 1_000_003;
+
+pub fn input(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/app/inputs/{name}.txt", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// `PRP-3 9941 0123`: the kind, the exponent and the start of the ID of each result.
+pub fn summary(results: &[Value]) -> Vec<String> {
+    let one = |result: &Value| {
+        let aid = result["aid"].as_str().map(|aid| format!(" {}", &aid[..4])).unwrap_or_default();
+        format!("{} {}{aid}", result["worktype"].as_str().unwrap(), result["exponent"])
+    };
+    results.iter().map(one).collect()
+}
+
+/// An owl that cannot get far into its first test, because nobody reads its line for each iteration.
+pub struct Held {
+    pub child: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl Held {
+    pub fn start(folder: &Folder) -> Self {
+        let mut child = folder.command("-device cpu -log 1").stdout(Stdio::piped()).spawn().unwrap();
+        let mut output = BufReader::new(child.stdout.take().unwrap());
+        assert!((&mut output).lines().any(|line| line.unwrap().contains("starting")));
+        Self { child, output }
+    }
+
+    /// Lets it run to its end, and gives its exit code.
+    pub fn release(mut self) -> Option<i32> {
+        std::io::copy(&mut self.output, &mut std::io::sink()).unwrap();
+        self.child.wait().unwrap().code()
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Runs owl once for each call that it makes of each of `calls`, in a fresh folder, and has strace
+/// apply `fault` to that call. Then lets `check` see what is left.
+pub fn at_every_call(
+    calls: &[&str],
+    fault: &str,
+    arguments: &str,
+    prepare: impl Fn() -> Folder,
+    check: impl Fn(&Folder, Run),
+) {
+    let mut faults = 0;
+    for call in calls {
+        for nth in 1.. {
+            let (folder, trace) = (prepare(), tempfile::NamedTempFile::new().unwrap());
+            let strace = format!(
+                "strace -f -o {} -e trace={call} -e inject={call}:{fault}:when={nth}",
+                trace.path().display()
+            );
+            let run = run(&mut folder.shell(&format!("exec {strace} $OWL {arguments}")));
+            if run.code.is_some() && !std::fs::read_to_string(&trace).unwrap().contains("INJECTED") {
+                run.exits(0);
+                break;
+            }
+            println!("{fault} at call {nth} of {call}:\n{}", run.output);
+            check(&folder, run);
+            faults += 1;
+        }
+    }
+    assert!(faults > 10, "strace injected only {faults} faults");
+}

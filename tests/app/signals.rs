@@ -1,0 +1,109 @@
+//! K14: stopping, in each phase.
+
+use crate::Held;
+use crate::common::{Folder, Running, assert_right, run, start};
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+
+/// The iteration of each progress line.
+fn iterations(output: &str, exponent: &str) -> Vec<u64> {
+    let progress = output.lines().filter(|line| line.contains("% "));
+    let iteration =
+        |line: &str| line.split_once(exponent)?.1.split_whitespace().find_map(|word| word.parse().ok());
+    progress.filter_map(iteration).collect()
+}
+
+#[test]
+fn each_signal_saves_and_the_test_ends_with_one_right_result() {
+    for line in ["PRP=44501\n", "Test=44501\n"] {
+        let (folder, mut reached) = (Folder::with_work(line), 0);
+        for signal in ["INT", "TERM", "HUP", "KILL"] {
+            // `env` undoes a `nohup` around the test run itself.
+            let mut owl =
+                start(&mut folder.shell("exec env --default-signal $OWL -device cpu -log 100 -block 50"));
+            owl.wait_until(|owl| iterations(&owl.output(), "44501").iter().any(|&at| at > reached + 300));
+            assert!(iterations(&owl.output(), "44501")[0] + 50 >= reached, "{}", owl.output());
+            owl.signal(signal);
+            let stopped = owl.finish();
+            if signal != "KILL" {
+                stopped.exits(0).says("stopped at iteration");
+                reached = iterations(&stopped.output, "44501").into_iter().max().unwrap();
+            }
+            assert_eq!(folder.text("worktodo.txt"), line);
+        }
+        folder.run("-device cpu").exits(0);
+        assert_right(&folder.result());
+    }
+}
+
+#[test]
+fn a_hangup_under_nohup_is_ignored() {
+    let folder = Folder::new();
+    let mut owl = start(&mut folder.shell("exec nohup $OWL -device 0 -wait"));
+    // PoCL's compiler sets handlers of its own, so the second hangup comes after a kernel build.
+    for (round, line) in ["Test=9973\n", "Test=127\n"].into_iter().enumerate() {
+        owl.wait_until(|owl| owl.output().matches("waiting for work").count() > round);
+        owl.signal("HUP");
+        folder.write("worktodo.txt", line);
+    }
+    owl.wait_for("127 result written");
+    owl.signal("INT");
+    assert_eq!(owl.finish().exits(0).count("result written"), 2);
+}
+
+/// Starts owl with a kernel build that never ends: the compiler reads a pipe that stays open.
+fn stuck_in_a_build(folder: &Folder, arguments: &str) -> (Running, File) {
+    run(&mut folder.shell("mkfifo pipe.h")).exits(0);
+    let mut command = folder.command(arguments);
+    command.env("POCL_EXTRA_BUILD_FLAGS", format!("-DPIPE -I{}", folder.root().display()));
+    command.env("POCL_CACHE_DIR", folder.path("pocl"));
+    let (mut owl, mut pipe) = (start(&mut command), None);
+    owl.wait_until(|_| {
+        pipe = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(folder.path("pipe.h")).ok();
+        pipe.is_some()
+    });
+    (owl, pipe.unwrap())
+}
+
+#[test]
+#[ignore = "needs the kernels"]
+fn a_signal_ends_a_kernel_build() {
+    let folder = Folder::with_work("Test=9973\n");
+    let (owl, _pipe) = stuck_in_a_build(&folder, "-device 0");
+    owl.signal("TERM");
+    owl.finish().exits(0);
+    assert_eq!(folder.text("worktodo.txt"), "Test=9973\n");
+}
+
+#[test]
+fn a_signal_during_the_proof_loses_neither_proof_nor_result() {
+    let folder = Folder::with_work("PRP=11239\n");
+    folder.run("-device cpu -proof 9 -iters 11200").exits(0);
+    let mut owl = folder.start("-device cpu -proof 9");
+    owl.wait_for("building");
+    owl.signal("INT");
+    owl.finish().exits(0);
+    folder.run("-device cpu -proof 9").exits(0);
+    assert_right(&folder.result());
+    folder.run("-device cpu -verify proof/11239-9.proof").exits(0);
+}
+
+#[test]
+fn a_second_signal_exits_at_once() {
+    let folder = Folder::with_work("Test=44501\n");
+    let mut owl = Held::start(&folder);
+    // With its output blocked, owl cannot act on the first.
+    let mut logged = 0;
+    while logged < 60_000 || logged < folder.text("gpuowl.log").len() {
+        assert!(owl.child.try_wait().unwrap().is_none());
+        logged = folder.text("gpuowl.log").len();
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+    for _ in 0..20 {
+        run(&mut folder.shell(&format!("kill -s INT {}; sleep 0.4", owl.child.id())));
+        if let Some(status) = owl.child.try_wait().unwrap() {
+            return assert_eq!(status.code(), Some(1));
+        }
+    }
+    panic!("owl is still running");
+}

@@ -1,0 +1,138 @@
+//! K12: work files as people save them.
+
+use crate::common::{Folder, Run, assert_right, prp_at, res64};
+use crate::{input, summary};
+
+/// Runs a file of `inputs/worktodo/`, and checks the results, the lines that stay (counted from 1)
+/// and the lines that are reported as skipped.
+#[track_caller]
+fn check(name: &str, results: &[&str], kept: &[usize], skipped: &[usize]) -> (Folder, Run) {
+    let queue = input(&format!("worktodo/{name}"));
+    let folder = Folder::with_work(&queue);
+    let run = folder.run("-device cpu");
+    run.exits(if skipped.is_empty() { 0 } else { 3 });
+    assert_eq!(summary(&folder.results()), results, "{}", run.output);
+    let is_plain =
+        |result: &&serde_json::Value| result["exponent"] != 2 && result["residue-type"].as_u64() <= Some(1);
+    folder.results().iter().filter(is_plain).for_each(assert_right);
+    let lines: Vec<&[u8]> = queue.split_inclusive(|&byte| byte == b'\n').collect();
+    assert_eq!(
+        folder.bytes("worktodo.txt"),
+        kept.iter().flat_map(|line| lines[line - 1].to_vec()).collect::<Vec<_>>()
+    );
+    assert_eq!(run.count("skipped"), skipped.len(), "{}", run.output);
+    for line in skipped {
+        run.says(&format!("worktodo.txt line {line}: skipped"));
+    }
+    (folder, run)
+}
+
+#[test]
+fn encodings_and_line_ends_change_nothing() {
+    for name in ["01-plain", "03-utf8-bom", "04-utf16le"] {
+        check(name, &["PRP-3 9941 0123", "PRP-3 9973 1111"], &[], &[]);
+    }
+    check("02-crlf", &["PRP-3 9941 0123", "LL 9973 1111", "LL 11213"], &[], &[]);
+    check("05-no-final-newline", &["PRP-3 9941 0123", "LL 9973"], &[], &[]);
+}
+
+#[test]
+fn what_remains_keeps_its_encoding_and_line_ends() {
+    for (name, mark, first_line) in [("02-crlf", 0, 55), ("03-utf8-bom", 3, 55), ("04-utf16le", 2, 110)] {
+        let queue = input(&format!("worktodo/{name}"));
+        let folder = Folder::with_work(&queue);
+        folder.run("-device cpu -iters 10000").exits(0);
+        assert_eq!(
+            folder.bytes("worktodo.txt"),
+            [&queue[..mark], &queue[mark + first_line..]].concat(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn every_form_of_id_is_read() {
+    let results = ["PRP-3 9941", "PRP-3 9973", "PRP-3 10007", "LL 9949", "LL 9967 1234", "PRP-3 11213 1111"];
+    let (folder, _) = check("07-aid-forms", &results, &[], &[]);
+    assert_eq!(folder.results()[5]["aid"], "1111aaaa1111aaaa1111aaaa1111aaaa");
+}
+
+#[test]
+fn owed_p1_is_noted_and_the_test_is_run() {
+    let results = ["PRP-3 9941 0123", "PRP-3 9973 1111", "PRP-3 10007 2222", "LL 9949", "PRP-3 9967 3333"];
+    let (_, run) = check("08-optional-fields", &results, &[], &[]);
+    assert_eq!(run.says("9973 P-1 is owed").says("9967 P-1 is owed").count("P-1"), 2);
+}
+
+#[test]
+fn comments_stay_and_cause_no_warning() {
+    check("09-comments-sections", &["PRP-3 9941 0123", "PRP-3 9973 1111"], &[1, 2, 3, 4, 6, 7], &[]);
+    check("16-latin1-comment", &["PRP-3 9941 0123"], &[1], &[]);
+}
+
+#[test]
+fn other_programs_work_is_kept() {
+    let (_, run) = check("11-other-work", &["PRP-3 9941 3333"], &[1, 2, 3, 4], &[1, 2, 3, 4]);
+    run.says("M9973.cert is missing");
+    check("22-nothing-runnable", &[], &[1, 2], &[1, 2]).1.says("no line could be run");
+}
+
+#[test]
+fn cofactor_lines_are_cofactor_tests() {
+    let (folder, _) =
+        check("12-cofactor", &["PRP-3 10007 0123", "PRP-3 10007 1111", "PRP-3 9941 2222"], &[], &[]);
+    for result in &folder.results()[..2] {
+        assert_eq!(result["known-factors"], serde_json::json!(["240169"]));
+        assert_eq!((&result["residue-type"], &result["res64"]), (&5.into(), &"81fda3e5f3d030ef".into()));
+    }
+}
+
+#[test]
+fn other_numbers_are_not_run_as_mersenne_numbers() {
+    let (folder, _) =
+        check("13-not-our-number", &["PRP-3 9973", "PRP-3 10007 0123"], &[1, 2, 3, 4], &[1, 2, 3, 4]);
+    assert_eq!(folder.results()[0]["residue-type"], 4);
+    assert_eq!(folder.results()[0]["res64"], res64(&prp_at(9973, 9972)));
+}
+
+#[test]
+fn bad_exponents_are_never_replaced() {
+    let bad: Vec<usize> = (1..=11).collect();
+    check("14-bad-exponents", &["PRP-3 9973 0123"], &bad, &bad);
+}
+
+#[test]
+fn a_duplicate_gives_one_result() {
+    check("15-duplicates", &["PRP-3 9941 0123", "LL 9941"], &[], &[]).1.says("2 duplicate lines");
+}
+
+#[test]
+fn an_empty_or_missing_queue_is_named() {
+    check("18-empty", &[], &[], &[]).1.says("no work in worktodo.txt");
+    Folder::new().run("-device cpu").exits(0).says("no work in worktodo.txt");
+}
+
+#[test]
+fn tiny_exponents_run() {
+    let (folder, _) =
+        check("21-tiny-exponents", &["LL 2", "LL 3", "LL 11", "PRP-3 127", "PRP-3 521"], &[], &[]);
+    assert_eq!(folder.results()[0]["status"], "P");
+}
+
+#[test]
+fn debris_is_passed_over_and_kept() {
+    let kept = b"Test=127Test=521\rTest=11,213\rTest=61\0\0\0\r\x1a";
+    let folder = Folder::with_work([&b"\0\0 test = 89\xc2\xa0\r"[..], kept].concat());
+    folder.run("-device cpu").exits(3).says("run together").says("separators").says("power cut");
+    assert_eq!(summary(&folder.results()), ["LL 89"]);
+    assert_eq!(folder.bytes("worktodo.txt"), kept);
+}
+
+#[test]
+fn a_huge_file_is_refused_unread() {
+    for (name, code) in [("worktodo.txt", 1), ("config.txt", 2)] {
+        let folder = Folder::new();
+        std::fs::File::create(folder.path(name)).unwrap().set_len(1 << 40).unwrap();
+        folder.run("-device cpu").exits(code).says(name).says("limit of 16 MiB");
+    }
+}
