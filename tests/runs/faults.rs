@@ -57,6 +57,14 @@ fn k5_a_device_that_does_nothing_gives_no_result() {
     assert!(folder.results().is_empty() && !folder.has("2003/2003-000002000.prp"));
 }
 
+/// A state that has not moved satisfies the equation of the check.
+#[test]
+fn k5_a_block_in_which_the_device_stood_still_is_done_again() {
+    let folder = prp_folder(SMALL);
+    with_faults(&folder, "-device cpu -block 2 -iters 2", "stale:data:1,stale:data:2,stale:check:2").exits(0);
+    finish(&folder, "");
+}
+
 #[test]
 fn k5_a_cert_is_checked_too() {
     for faults in ["flip:data:1", "zero:data:500", "nan:check:600", "flip:data:1200", "flip:read:1200"] {
@@ -169,6 +177,15 @@ fn k8_a_zeroed_ll_buffer_is_no_prime() {
         let folder = ll_folder(SMALL);
         survives(&folder, "", faults);
         assert_eq!(folder.result()["status"], "C");
+    }
+}
+
+#[test]
+fn k8_ll_goes_back_when_roundoff_has_lost_the_value() {
+    for squaring in [1, 700, 1500, 2001] {
+        let folder = ll_folder(SMALL);
+        survives(&folder, "", &format!("nan:data:{squaring}"));
+        assert_eq!(error_code(&folder), 0x100);
     }
 }
 
