@@ -54,7 +54,7 @@ impl Snapshot {
 pub struct Description {
     /// Words in the transform; `None` on the CPU.
     pub fft_words: Option<u64>,
-    /// Starts with the size where there is one: `7.5M 2048x1920 fp64, groups of 256, short carry`.
+    /// Starts with the size where there is one: `7.5M 2048x3840 fp64, groups of 256, short carry`.
     pub label: String,
 }
 

@@ -18,5 +18,9 @@ mod theory;
 
 /// Runs the `owl` program on the arguments of this process.
 pub fn main() -> std::process::ExitCode {
+    if let Ok(path) = std::env::var("OWL_LAB") {
+        gpu::lab::main(&path);
+        return std::process::ExitCode::SUCCESS;
+    }
     app::main()
 }

@@ -1,11 +1,18 @@
-//! Chooses a plan for a device and falls back when the driver refuses it.
+//! Opens engines on a device: chooses the arithmetic and the plan, checks a known answer, and falls
+//! back when the driver refuses or the answer is wrong.
 
-use super::Device;
-use crate::engine::{Backend, Engine, Notify, Result, Trouble};
-use crate::plan::Request;
+use super::choice::{Chooser, GROUPS, Variant};
+use super::kernels::Builder;
+use super::opencl::Context;
+use super::pipeline::Pipeline;
+use super::tuning::{Tuning, TuningFile};
+use super::{Device, probe, rates};
+use crate::engine::{Backend, Engine, EngineError, Notify, Result, Trouble};
+use crate::plan::{self, Arithmetic, Carry, MIN_EXPONENT, Plan, Request, Size};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -22,12 +29,184 @@ pub struct Options {
 }
 
 pub struct Gpu {
-    device: Device,
+    pub(super) device: Device,
+    pub(super) options: Options,
+    pub(super) notify: Notify,
+    context: Option<Arc<Context>>,
+    tuning: Option<Tuning>,
+    arithmetic: Option<Arithmetic>,
+    /// The variants opened for the current exponent, the latest last.
+    opened: Vec<Variant>,
 }
 
 impl Gpu {
-    pub fn new(device: Device, _options: Options, _notify: Notify) -> Self {
-        Self { device }
+    pub fn new(device: Device, options: Options, notify: Notify) -> Self {
+        Self { device, options, notify, context: None, tuning: None, arithmetic: None, opened: Vec::new() }
+    }
+
+    pub(super) fn context(&mut self) -> Result<Arc<Context>> {
+        let context = self.context.take().map_or_else(|| Context::shared(self.device.handle), Ok)?;
+        Ok(self.context.insert(context).clone())
+    }
+
+    pub(super) fn builder<'a>(&'a self, context: &'a Context) -> Builder<'a> {
+        Builder { context, device: &self.device, folder: self.options.folder.as_deref() }
+    }
+
+    pub(super) fn chooser<'a>(&'a self, request: &'a Request) -> Chooser<'a> {
+        let memory = self.device.global_memory.min(self.options.max_alloc.unwrap_or(u64::MAX));
+        Chooser { device: &self.device, request, memory }
+    }
+
+    pub(super) fn tuning_file(&self) -> Option<TuningFile> {
+        self.options.folder.as_ref().map(|folder| TuningFile::new(folder, &self.device))
+    }
+
+    fn tuning(&mut self) -> &Tuning {
+        let (file, notify) = (self.tuning_file(), &self.notify);
+        self.tuning.get_or_insert_with(|| {
+            let Some(file) = file else { return Tuning::default() };
+            let ignored = |error| {
+                notify(&format!("{} is ignored: {error}; delete it to start afresh", file.path.display()))
+            };
+            file.load().map_err(ignored).unwrap_or_default()
+        })
+    }
+
+    /// The arithmetic for plans that were not tuned. The log says which and why, once.
+    pub(super) fn arithmetic(&mut self) -> Result<Arithmetic> {
+        if let Some(arithmetic) = self.arithmetic {
+            return Ok(arithmetic);
+        }
+        let (arithmetic, reason) = match (self.options.request.arithmetic, self.device.has_fp64) {
+            (Some(Arithmetic::Fp64), false) => {
+                let name = &self.device.name;
+                return Err(EngineError::Device(format!(
+                    "{name} has no FP64: leave out -arith fp64, and owl uses integers"
+                )));
+            }
+            (Some(forced), _) => (forced, "as -arith asks".to_owned()),
+            (None, false) => (Arithmetic::Ntt, "since the device has no FP64".to_owned()),
+            (None, true) => match self.fp64_slowness() {
+                Ok(slowness) => (
+                    if slowness < rates::BREAK_EVEN { Arithmetic::Fp64 } else { Arithmetic::Ntt },
+                    format!(
+                        "since an FP64 multiplication here takes {slowness:.1} times as long as an integer one"
+                    ),
+                ),
+                Err(hung @ EngineError::Hung(_)) => return Err(hung),
+                Err(error) => (Arithmetic::Ntt, format!("since FP64 could not be timed: {error}")),
+            },
+        };
+        (self.notify)(&format!("arithmetic: {arithmetic}, {reason}"));
+        Ok(*self.arithmetic.insert(arithmetic))
+    }
+
+    fn fp64_slowness(&mut self) -> Result<f64> {
+        if let Some(remembered) = self.tuning().fp64_slowness {
+            return Ok(remembered);
+        }
+        let context = self.context()?;
+        let slowness = rates::fp64_slowness(&self.builder(&context))?;
+        // If it cannot be stored, the next start measures again.
+        let _ = self.tuning_file().map(|file| file.update(|tuning| tuning.fp64_slowness = Some(slowness)));
+        Ok(slowness)
+    }
+
+    /// The sizes that may run an exponent.
+    pub(super) fn sizes(&self, exponent: Exponent, arithmetic: Arithmetic) -> Result<Vec<Size>> {
+        plan::sizes(exponent, arithmetic, self.options.request.fft.as_ref()).map_err(EngineError::Unsupported)
+    }
+
+    /// What `-tune` chose for an exponent that has the same sizes to choose from.
+    fn tuned(&mut self, exponent: Exponent) -> Option<Variant> {
+        let plans = self.tuning().plans.clone();
+        let request = &self.options.request;
+        let applies = |plan: &Plan, tuned_for: u64| {
+            let sizes = |exponent| plan::sizes(exponent, plan.arithmetic, None).unwrap_or_default();
+            let here = sizes(exponent);
+            here.contains(&plan.size())
+                && Exponent::new(tuned_for).is_some_and(|there| sizes(there).first() == here.first())
+                && request.fft.is_none()
+                && request.group.is_none()
+                && request.carry.is_none_or(|carry| carry == plan.carry)
+                && request.arithmetic.is_none_or(|arithmetic| arithmetic == plan.arithmetic)
+                && self.chooser(request).fits(plan)
+        };
+        let plan = plans.into_iter().rev().find(|tuned| applies(&tuned.plan, tuned.exponent))?.plan;
+        Some(Variant { plan, vendor: self.device.vendor_level().is_some() })
+    }
+
+    /// Builds a variant, launches each of its kernels, and checks their answer.
+    pub(super) fn start(
+        &self,
+        context: &Arc<Context>,
+        exponent: Exponent,
+        variant: &Variant,
+    ) -> Result<Pipeline> {
+        let kernels = self.builder(context).kernels(variant)?;
+        let (plan, notify) = (variant.plan.clone(), self.notify.clone());
+        let mut engine =
+            Pipeline::new(context.clone(), &self.device, kernels, plan, exponent, &self.options, notify)?;
+        let right = probe::known_answer(&mut engine);
+        engine.take_times();
+        right?
+            .then_some(engine)
+            .ok_or_else(|| EngineError::Device("the known answer came out wrong".to_owned()))
+    }
+
+    /// The first of `variants` that works; `None` if there was none to try.
+    fn first_working(
+        &self,
+        context: &Arc<Context>,
+        exponent: Exponent,
+        variants: impl Iterator<Item = Variant>,
+    ) -> Result<Option<(Variant, Pipeline)>> {
+        let (mut tried, mut refusals) = (self.opened.clone(), Vec::new());
+        for variant in variants {
+            if tried.contains(&variant) {
+                continue;
+            }
+            match self.start(context, exponent, &variant) {
+                Ok(engine) => {
+                    if !refusals.is_empty() {
+                        let briefly: Vec<&str> =
+                            refusals.iter().filter_map(|refusal: &String| refusal.lines().next()).collect();
+                        (self.notify)(&format!("{}; now running {variant}", briefly.join("; ")));
+                    }
+                    return Ok(Some((variant, engine)));
+                }
+                Err(hung @ EngineError::Hung(_)) => return Err(hung),
+                Err(error) => refusals.push(format!("{variant} refused: {error}")),
+            }
+            tried.push(variant);
+        }
+        if refusals.is_empty() {
+            return Ok(None);
+        }
+        Err(EngineError::Device(format!("no kernel works on {}:\n{}", self.device.name, refusals.join("\n"))))
+    }
+
+    /// Says why the groups are narrower than 512, where no refusal has said so.
+    fn explain_width(&self, plan: &Plan, tuned: bool) {
+        let (limit, group) = (self.device.max_group, plan.group());
+        let reason = if tuned {
+            "this plan is the one that -tune measured fastest".to_owned()
+        } else if self.options.request.group.is_some() || group == GROUPS[0] {
+            return;
+        } else if limit < GROUPS[0] {
+            format!("groups of {} refused: the device's limit is {limit}", GROUPS[0])
+        } else if self.device.vendor_level().is_some() {
+            format!("narrower groups than {} were measured faster on NVIDIA", GROUPS[0])
+        } else {
+            return;
+        };
+        (self.notify)(&format!("{reason}; now running groups of {group}"));
+    }
+
+    fn adopt(&mut self, (variant, engine): (Variant, Pipeline)) -> Box<dyn Engine> {
+        self.opened.push(variant);
+        Box::new(engine)
     }
 }
 
@@ -37,10 +216,49 @@ impl Backend for Gpu {
     }
 
     fn open(&mut self, exponent: Exponent) -> Result<Box<dyn Engine>> {
-        Cpu.open(exponent)
+        self.opened.clear();
+        if exponent.get() < MIN_EXPONENT {
+            return Cpu.open(exponent);
+        }
+        plan::sizes(exponent, Arithmetic::Fp64, None).map_err(EngineError::Unsupported)?;
+        if let Some(group) = self.options.request.group.filter(|&group| group > self.device.max_group) {
+            let Device { name, max_group, .. } = &self.device;
+            return Err(EngineError::Device(format!(
+                "-wg {group} is above the limit of {name}, which is {max_group}"
+            )));
+        }
+        let (arithmetic, tuned, context) = (self.arithmetic()?, self.tuned(exponent), self.context()?);
+        let (sizes, chooser) = (self.sizes(exponent, arithmetic)?, self.chooser(&self.options.request));
+        let variants = tuned.clone().into_iter().chain(chooser.variants(&sizes));
+        let Some(found) = self.first_working(&context, exponent, variants)? else {
+            return Err(EngineError::Unsupported(format!(
+                "exponent {exponent}: {}",
+                chooser.obstacle(&sizes)
+            )));
+        };
+        self.explain_width(&found.0.plan, tuned.as_ref() == Some(&found.0));
+        Ok(self.adopt(found))
     }
 
     fn open_safer(&mut self, exponent: Exponent, trouble: Trouble) -> Result<Option<Box<dyn Engine>>> {
-        Cpu.open_safer(exponent, trouble)
+        let Some(Variant { plan, vendor }) = self.opened.last().cloned() else { return Ok(None) };
+        let context = self.context()?;
+        let mut sizes = plan::sizes(exponent, plan.arithmetic, None).map_err(EngineError::Unsupported)?;
+        sizes.retain(|size| size.words >= plan.size().words);
+        // Safety comes before what the flags asked for.
+        let carry = if trouble == Trouble::Roundoff { plan.carry } else { Carry::Long };
+        let request = Request { carry: Some(carry), fft: Some(plan::FftSpec::Size(0)), ..Request::default() };
+        let chooser = self.chooser(&request);
+        let mut variants = Vec::new();
+        if trouble == Trouble::RepeatedError {
+            variants.push(Variant { plan: Plan { carry, ..plan.clone() }, vendor });
+            if self.opened.iter().all(|opened| opened.plan.group() == plan.group()) {
+                variants
+                    .extend(chooser.variants(&sizes).find(|variant| variant.plan.group() != plan.group()));
+            }
+        }
+        let larger = (1..sizes.len().min(3)).flat_map(|next| chooser.variants(&sizes[next..]));
+        let found = self.first_working(&context, exponent, variants.into_iter().chain(larger))?;
+        Ok(found.map(|found| self.adopt(found)))
     }
 }

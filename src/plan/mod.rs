@@ -1,8 +1,24 @@
-//! Which transform runs an exponent. Pure functions: nothing here sees a device.
+//! Which transform runs an exponent, and the numbers that it needs. Pure functions: nothing here
+//! sees a device.
 
+mod cost;
+mod field;
+mod fixed;
+mod ladder;
+mod numbers;
 mod request;
+mod search;
+mod shape;
+mod tables;
+mod words;
 
+pub use ladder::{Size, ladder};
+pub use numbers::{Numbers, numbers};
 pub use request::{Arithmetic, Carry, FftSpec, Request};
+pub use search::{Hardware, Width, plans, sizes};
+pub use shape::{Line, Pass, Plan, Stage, Tiles};
+pub use tables::CELL_BYTES;
+pub use words::Digits;
 
 /// Smaller exponents run on the CPU engine.
 pub const MIN_EXPONENT: u64 = 5_000;

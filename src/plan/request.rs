@@ -1,9 +1,11 @@
 //! What the user may force on the planner.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Arithmetic {
     /// A floating-point FFT.
     Fp64,
@@ -11,7 +13,8 @@ pub enum Arithmetic {
     Ntt,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Carry {
     /// Fused with the width transforms; a group waits for its neighbour.
     Short,
@@ -24,7 +27,7 @@ pub enum Carry {
 pub enum FftSpec {
     /// A number of words: `7.5M`, or the size of a PRPLL shape such as `512:15:512`.
     Size(u64),
-    /// Complex points along each axis, width first: `2048x1920`.
+    /// Words along each axis, width first: `2048x3840`, or `2048x9x4096` with a middle pass.
     Shape(Vec<u32>),
 }
 
@@ -70,7 +73,7 @@ impl FromStr for FftSpec {
         } else {
             scaled(text).map(Self::Size)
         };
-        spec.ok_or_else(|| "expected a size such as 7.5M or a shape such as 2048x1920".to_owned())
+        spec.ok_or_else(|| "expected a size such as 7.5M or a shape such as 2048x3840".to_owned())
     }
 }
 

@@ -1,0 +1,141 @@
+// Complex arithmetic in double precision. docs/engine.md lists what an arithmetic must define.
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+
+typedef double2 Value;
+typedef double2 Factor;
+
+#define ZERO ((Value)(-0.0, -0.0))
+
+// ---- Values. Nothing here can overflow, so `slack` is unused and `reduce` does nothing.
+
+INLINE Value add(Value a, Value b) { return a + b; }
+INLINE Value sub(Value a, Value b, uint slack) { return a - b; }
+INLINE Value add_i(Value a, Value b, uint slack) { return (Value)(a.x - b.y, a.y + b.x); }
+INLINE Value sub_i(Value a, Value b, uint slack) { return (Value)(a.x + b.y, a.y - b.x); }
+INLINE Value reduce(Value a) { return a; }
+INLINE Value conjugate(Value a) { return (Value)(a.x, -a.y); }
+
+INLINE Value conjugate_if(Value a, bool flip) {
+  return (Value)(a.x, as_double(as_ulong(a.y) ^ (ulong)flip << 63));
+}
+
+// The constant multipliers of the butterflies end in a product that the next addition absorbs.
+INLINE Value scale(Value a, double by) { return a * by; }
+INLINE Value turn_eighth(Value a) { return (Value)(a.x + a.y, a.y - a.x) * M_SQRT1_2; }
+
+INLINE Value turn(Value a, double cosine, double tangent) {
+  return (Value)(fma(a.y, -tangent, a.x), fma(a.x, tangent, a.y)) * cosine;
+}
+
+// ---- Products
+
+INLINE Factor as_factor(Value a) { return a; }
+INLINE Value as_value(Factor w) { return w; }
+
+INLINE Value mul(Value a, Factor w) {
+  return (Value)(fma(a.x, w.x, -a.y * w.y), fma(a.x, w.y, a.y * w.x));
+}
+
+INLINE Value mul_conjugate(Value a, Factor w) { return mul(a, conjugate(w)); }
+INLINE Value sqr(Value a) { return (Value)(fma(a.x, a.x, -a.y * a.y), (a.x + a.x) * a.y); }
+
+INLINE Value sqr_sub(Value a, Value less) {
+  return (Value)(fma(a.x, a.x, fma(-a.y, a.y, -less.x)), fma(a.x + a.x, a.y, -less.y));
+}
+
+// w times a root close to 1. The table holds that root minus 1, which keeps its low bits.
+INLINE Factor nudge(Factor w, Factor by) {
+  return w + mul(w, by);
+}
+
+INLINE Value quarter(Value a) { return a * 0.25; }
+INLINE Value add_quarter(Value a) { return (Value)(a.x + 0.25, a.y); }
+
+// ---- Memory
+
+#define FACTOR_CELLS 1
+
+INLINE Factor load_factor(global const ulong2 *table, size_t at) { return as_double2(load_table16(table + at)); }
+INLINE Value load_value(global const ulong2 *data, size_t at) { return as_double2(load_data16(data + at)); }
+INLINE void store_value(global ulong2 *data, size_t at, Value a) { store_data16(data + at, as_ulong2(a)); }
+
+#if WHOLE_EXCHANGE
+#define PARTS 1
+INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) { cells[at] = as_ulong2(a); }
+INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) { *a = as_double2(cells[at]); }
+#else
+#define PARTS 2
+INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
+  ((local double *)cells)[at] = part ? a.y : a.x;
+}
+INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
+  double x = ((local double *)cells)[at];
+  *a = part ? (Value)((*a).x, x) : (Value)(x, (*a).y);
+}
+#endif
+
+// ---- Weights: 2^(phase / 2^32) and its inverse, with the transform's scale in the inverse.
+
+typedef struct {
+  double forward, inverse;
+  uint phase, unused;
+} Weight;
+
+// Doubles or halves x, by a `step` of 1 or -1, if a < b.
+INLINE double step_if_below(double x, int step, uint a, uint b) {
+#if NVIDIA
+  // One predicated addition in place, where the compiler would copy and select.
+  asm("{ .reg .pred p; .reg .b32 low, high; setp.lt.u32 p, %2, %3; mov.b64 {low, high}, %0;"
+      "  @p add.s32 high, high, %1; mov.b64 %0, {low, high}; }"
+      : "+d"(x) : "r"(step * (1 << 20)), "r"(a), "r"(b));
+  return x;
+#else
+  return as_double(as_long(x) + (a < b ? step * (1l << 52) : 0));
+#endif
+}
+
+INLINE Weight weight_product(Weight a, Weight b) {
+  uint phase = a.phase + b.phase;
+  Weight product = {step_if_below(a.forward * b.forward, -1, phase, a.phase),
+                    step_if_below(a.inverse * b.inverse, 1, phase, a.phase), phase, 0};
+  return product;
+}
+
+// ---- Words and carries. A carry fits 32 bits; the limits of each size see to that.
+
+typedef int Word;
+typedef int2 Words;
+typedef long Sum;
+typedef int Carry;
+
+// The spacing of doubles is 1 here: adding this rounds, and leaves the integer in the low bits.
+#define ROUNDER 0x1.8p52
+
+INLINE Sum start_sum(Carry carry) { return carry; }
+
+// `worst` is the high half of the largest rounding error. NaN and a lost carry raise it most.
+INLINE Carry end_sum(Sum sum, uint *worst) {
+  if (sum != (Carry)sum) *worst = INT_MAX;
+  return sum;
+}
+
+// Adds the unweighted real (0) or imaginary (1) part of `a`, rounded to a whole number.
+INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
+  double x = part ? a.y : a.x;
+  double rounded = fma(x, weight.inverse, ROUNDER);
+  *worst = max(*worst, as_uint2(fma(x, weight.inverse, ROUNDER - rounded)).y & INT_MAX);
+  return as_long(as_ulong(rounded) - as_ulong(ROUNDER) + sum);
+}
+
+INLINE Sum add_word(Sum sum, Word word) { return sum + word; }
+INLINE Word take_all(Sum sum) { return sum; }
+
+// Takes a balanced word of `bits` bits off the low end of the sum.
+INLINE Word take_word(Sum *sum, uint bits) {
+  Word word = sign_extend(*sum, bits);
+  *sum = (*sum - word) >> bits;
+  return word;
+}
+
+INLINE Value weigh(Words words, Weight even, Weight odd) { return (Value)(words.x * even.forward, words.y * odd.forward); }

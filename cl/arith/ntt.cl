@@ -1,0 +1,213 @@
+// Exact arithmetic in GF((2^31 - 1)^2) and GF((2^61 - 1)^2) side by side, joined by the Chinese
+// remainder theorem when words are taken. docs/engine.md lists what an arithmetic must define.
+
+typedef struct {
+  ulong2 big;
+  uint2 small;
+} Value;
+
+typedef struct {
+  Limbs real, imaginary;
+  uint2 small;
+} Factor;
+
+INLINE Value value(ulong big_x, ulong big_y, uint small_x, uint small_y) {
+  Value a = {(ulong2)(big_x, big_y), (uint2)(small_x, small_y)};
+  return a;
+}
+
+#define ZERO value(0, 0, 0, 0)
+
+// ---- Values. Sizes and `slack` are those of gf61.cl.
+
+INLINE Value add(Value a, Value b) {
+  return value(a.big.x + b.big.x, a.big.y + b.big.y, add31(a.small.x, b.small.x), add31(a.small.y, b.small.y));
+}
+
+INLINE Value sub(Value a, Value b, uint slack) {
+  return value(sub61(a.big.x, b.big.x, slack), sub61(a.big.y, b.big.y, slack),
+               sub31(a.small.x, b.small.x), sub31(a.small.y, b.small.y));
+}
+
+INLINE Value add_i(Value a, Value b, uint slack) {
+  return value(sub61(a.big.x, b.big.y, slack), a.big.y + b.big.x,
+               sub31(a.small.x, b.small.y), add31(a.small.y, b.small.x));
+}
+
+INLINE Value sub_i(Value a, Value b, uint slack) {
+  return value(a.big.x + b.big.y, sub61(a.big.y, b.big.x, slack),
+               add31(a.small.x, b.small.y), sub31(a.small.y, b.small.x));
+}
+
+INLINE Value reduce(Value a) { return value(fold61(a.big.x), fold61(a.big.y), a.small.x, a.small.y); }
+
+INLINE Value conjugate_if(Value a, bool flip) {
+  // Twice folded, a number is at most p, and its complement is its negative.
+  return value(fold61(a.big.x), fold61(fold61(a.big.y)) ^ (flip ? P61 : 0), a.small.x, a.small.y ^ (flip ? P31 : 0));
+}
+
+INLINE Value conjugate(Value a) { return conjugate_if(a, true); }
+
+INLINE Value shifted(Value a, uint big, uint small) {
+  return reduce(value(shift61(a.big.x, big), shift61(a.big.y, big), shift31(a.small.x, small), shift31(a.small.y, small)));
+}
+
+INLINE Value scale(Value a, ulong big, uint small) {
+  return value(scale61(a.big.x, limbs(big)), scale61(a.big.y, limbs(big)), scale31(a.small.x, small), scale31(a.small.y, small));
+}
+
+// Times (1 - i) / sqrt(2), for a of size 3 at most. The square root of 1/2 is a power of two.
+INLINE Value turn_eighth(Value a) { return shifted(sub_i(a, a, 4), 30, 15); }
+
+// ---- Products
+
+// For a of size 1.
+INLINE Factor as_factor(Value a) {
+  Factor w = {multiplier_limbs(a.big.x), multiplier_limbs(a.big.y), a.small};
+  return w;
+}
+
+INLINE Value as_value(Factor w) { return value(joined(w.real), joined(w.imaginary), w.small.x, w.small.y); }
+
+INLINE Value mul(Value a, Factor w) {
+  Value product = {mul61(a.big, w.real, w.imaginary), mul31(a.small, w.small)};
+  return product;
+}
+
+INLINE Value mul_conjugate(Value a, Factor w) {
+  Value product = {mul61(a.big, w.real, negated(w.imaginary)), mul31(a.small, w.small ^ (uint2)(0, P31))};
+  return product;
+}
+
+INLINE Value turn(Value a, ulong big_x, ulong big_y, uint small_x, uint small_y) {
+  return mul(a, as_factor(value(big_x, big_y, small_x, small_y)));
+}
+
+INLINE Value sqr(Value a) {
+  Value square = {sqr61(a.big), sqr31(a.small)};
+  return square;
+}
+
+INLINE Value sqr_sub(Value a, Value less) { return reduce(sub(sqr(a), less, 2)); }
+INLINE Factor nudge(Factor w, Factor by) { return as_factor(mul(as_value(w), by)); }
+INLINE Value quarter(Value a) { return shifted(a, 59, 29); }
+INLINE Value add_quarter(Value a) { return value(a.big.x + (1ul << 59), a.big.y, add31(a.small.x, 1 << 29), a.small.y); }
+
+// ---- Memory. The two fields lie in separate planes.
+
+#define FACTOR_CELLS 2
+
+INLINE Factor load_factor(global const ulong2 *table, size_t at) {
+  ulong2 big = load_table16(table + 2 * at);
+  Factor w = {as_uint2(big.x), as_uint2(big.y), as_uint2(load_table8((global const ulong *)(table + 2 * at + 1)))};
+  return w;
+}
+
+INLINE Value load_value(global const ulong2 *data, size_t at) {
+  Value a = {load_data16(data + at), as_uint2(load_data8((global const ulong *)(data + DATA_VALUES) + at))};
+  return a;
+}
+
+INLINE void store_value(global ulong2 *data, size_t at, Value a) {
+  store_data16(data + at, a.big);
+  ((global uint2 *)(data + DATA_VALUES))[at] = a.small;
+}
+
+#if WHOLE_EXCHANGE
+#define PARTS 1
+INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
+  cells[at] = a.big;
+  ((local uint2 *)(cells + PADDED_LENGTH))[at] = a.small;
+}
+INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
+  a->big = cells[at];
+  a->small = ((local uint2 *)(cells + PADDED_LENGTH))[at];
+}
+#else
+#define PARTS 3
+INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
+  ((local ulong *)cells)[at] = part == 0 ? a.big.x : part == 1 ? a.big.y : as_ulong(a.small);
+}
+INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
+  ulong x = ((local ulong *)cells)[at];
+  if (part == 0) a->big.x = x;
+  if (part == 1) a->big.y = x;
+  if (part == 2) a->small = as_uint2(x);
+}
+#endif
+
+// ---- Weights. Every root of two is a power of two here, so a weight is a shift in each field.
+
+typedef struct {
+  uint forward_big, forward_small, inverse_big, inverse_small;
+  uint phase, unused;
+} Weight;
+
+// From -1..2*period to 0..period.
+INLINE uint wrap_shift(uint bits, uint period) { return min(min(bits, bits - period), bits + period); }
+
+INLINE Weight weight_product(Weight a, Weight b) {
+  uint phase = a.phase + b.phase;
+  uint wrapped = phase < a.phase;
+  Weight product = {wrap_shift(a.forward_big + b.forward_big - wrapped, 61),
+                    wrap_shift(a.forward_small + b.forward_small - wrapped, 31),
+                    wrap_shift(a.inverse_big + b.inverse_big + wrapped, 61),
+                    wrap_shift(a.inverse_small + b.inverse_small + wrapped, 31), phase, 0};
+  return product;
+}
+
+// ---- Words and carries
+
+typedef long Word;
+typedef long2 Words;
+typedef long Carry;
+
+// low + high * 2^61
+typedef struct {
+  long low;
+  int high;
+} Sum;
+
+INLINE Sum start_sum(Carry carry) {
+  Sum sum = {carry, 0};
+  return sum;
+}
+
+INLINE Carry end_sum(Sum sum, uint *worst) { return sum.low; }
+
+// Adds the unweighted real (0) or imaginary (1) part of `a`. That number is big + high * P61, and
+// as P61 is -1/2 in the small field, high is 2 * (big - small) there. `worst` is the largest
+// |high|; at 2^30 the number would be mistaken for another.
+INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
+  ulong big = fold61(shift61(fold61(part ? a.big.y : a.big.x), weight.inverse_big));
+  uint small = shift31(part ? a.small.y : a.small.x, weight.inverse_small);
+  uint difference = sub31(add31((uint)big & P31, (uint)(big >> 31)), small);
+  uint twice = add31(difference, difference);
+  int high = twice - (twice >> 30 ? P31 : 0);
+  *worst = max(*worst, abs(high));
+  sum.low += (long)big - high;
+  sum.high = high;
+  return sum;
+}
+
+INLINE Sum add_word(Sum sum, Word word) { return start_sum(sum.low + word); }
+INLINE Word take_all(Sum sum) { return as_long(sum.low + ((ulong)sum.high << 61)); }
+
+// Takes a balanced word of `bits` bits off the low end of the sum.
+INLINE Word take_word(Sum *sum, uint bits) {
+  long word = as_long((ulong)sum->low << (64 - bits)) >> (64 - bits);
+  *sum = start_sum(as_long(((sum->low - word) >> bits) + ((ulong)sum->high << (61 - bits))));
+  return word;
+}
+
+// A word is below 2^44 in size.
+INLINE ulong weigh_big(Word word, Weight weight) { return fold61(shift61(word + P61, weight.forward_big)); }
+
+INLINE uint weigh_small(Word word, Weight weight) {
+  ulong positive = word + ((ulong)P31 << 14);
+  return shift31(add31((uint)positive & P31, (uint)(positive >> 31)), weight.forward_small);
+}
+
+INLINE Value weigh(Words words, Weight even, Weight odd) {
+  return value(weigh_big(words.x, even), weigh_big(words.y, odd), weigh_small(words.x, even), weigh_small(words.y, odd));
+}

@@ -1,0 +1,89 @@
+// The width pass in one launch: inverse transform, round, carry, weight, forward transform.
+//
+// Two groups meet at each border between their columns. The group after the border brings the
+// words that it set aside, the group before it brings carries, and whichever arrives second
+// finishes that column. Nearly always that is the group before, at the end of its walk. No order
+// of execution can block this, but one group must see another's writes within a launch, which
+// OpenCL 1.2 does not promise; carry.cl does without.
+
+// Ends the group's writes, before one thread announces them or reads on the group's behalf.
+INLINE void gather(void) {
+  fence_own_writes();
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
+
+// Looks a bounded number of times for the other group, to spare it the work of both.
+INLINE bool has_arrived(volatile global uint *border, uint stamp, uint patience) {
+  bool arrived = *border == stamp;
+  for (uint look = 0; look < patience && !arrived; ++look) arrived = *border == stamp;
+  return arrived;
+}
+
+// A group arrives at a border by setting it to `stamp`, which differs from launch to launch.
+KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
+  local ulong2 cells[LINES * LINE_CELLS];
+  local uint came_second, found_next, met_next;
+  Line line = open_column(cells, tables);
+  Walk walk = own_walk();
+  uint group = get_group_id(0), record = *ROUNDOFF, worst = 0, found_at_own_border = 0;
+  bool leader = get_local_id(0) == 0, last_line = line_in_group() == LINES - 1;
+  Carry carry[PAIRS];
+  clear_carries(carry);
+
+  // The group's own columns, the one after them, and its own first one if that fell to it.
+  for (uint step = 0, last_step = walk.columns; step <= last_step; ++step) {
+    line = line_afresh(line);
+    Words pairs[PAIRS];
+    uint column = step > walk.columns ? walk.first : (walk.first + step) % COLUMNS;
+    bool wanted = true;
+    Weight first;
+    if (step < walk.columns) {
+      Value u[POINTS];
+      load_column(u, data, line, column);
+      // The announcement takes about as long as these loads.
+      if ((step == 1) & leader) found_at_own_border = announce(BORDERS + group, stamp);
+#if PREFETCH == 1
+      if (step + 1 < walk.columns) prefetch_column(data, line, column + 1);
+#endif
+      prefetch_weights(tables, line, column);
+      inverse_column(u, line);
+#if PREFETCH == 2
+      if (step + 1 < walk.columns) prefetch_column(data, line, column + 1);
+#endif
+      first = first_weight(tables, line, column, true);
+      carry_column(pairs, carry, u, first, &digits, &worst);
+      subtract(pairs, line, column, minus);
+    } else {
+      bool onward = step == walk.columns;
+      prefetch_weights(tables, line, column);
+      if (onward & leader) {
+        if (step == 1) found_at_own_border = announce(BORDERS + group, stamp);
+        found_next = has_arrived(BORDERS + walk.next_group, stamp, patience);
+        came_second = found_at_own_border == stamp;
+      }
+      gather();
+      // The carries go through memory if the next group is late, or to move them one row on.
+      bool passed = onward & last_line & (!found_next | is_last(walk));
+      if (passed) pass_carries_on(CARRIES, walk, line, carry);
+      gather();
+      if (onward & leader) met_next = found_next || announce(BORDERS + walk.next_group, stamp) == stamp;
+      gather();
+      wanted = (onward & (!last_line | met_next)) | (!onward & (line_in_group() == 0));
+      last_step = walk.columns + came_second;
+      uint index = onward ? walk.next_index : walk.index;
+      if (wanted & (passed | !onward)) fetch_carries(carry, CARRIES, index, line);
+      first = first_weight(tables, line, column, true);
+      // A line without a column goes through the motions on its own words, for the barriers' sake.
+      resume_column(pairs, WORDS + (wanted ? index : walk.index) * WIDTH, 1, carry, line, first, &digits);
+    }
+    converge();
+    if (step == 0) {
+      set_words_aside(WORDS, walk, line, pairs);
+      gather();
+    } else {
+      forward_column(data, line, column, wanted, pairs, first, &digits);
+    }
+    converge();
+  }
+  report_roundoff(ROUNDOFF, record, worst);
+}

@@ -1,0 +1,136 @@
+// The pieces of the width pass: a column between its spectrum and its words.
+//
+// Thread t holds the PAIRS pairs of words in the rows t + i * THREADS. Words are balanced. The
+// weights are those of Crandall and Fagin (1994): word m has the weight 2^(r/N), where r is
+// -m * E mod N, and is one bit longer if r < E mod N. A weight's `phase` is r/N in 32 bits.
+
+#define PAIRS FIRST(radix)
+
+// What depends on the exponent and is the same for every thread.
+typedef struct {
+  Weight steps[2 * PAIRS]; // from a thread's first word to each of its words
+  uint small_bits;
+  uint big_below;          // a word with a lower phase is big
+} Digits;
+
+// A launch costs the host time for each buffer, so `tables` and `scratch` hold several arrays each.
+#define COLUMN_ARGUMENTS global ulong2 *data, global const ulong2 *tables, volatile global ulong2 *scratch, Digits digits
+
+#define WORDS ((volatile global Words *)scratch)
+#define CARRIES ((volatile global Carry *)(scratch + CARRIES_AT))
+#define BORDERS ((volatile global uint *)(scratch + BORDERS_AT))
+#define ROUNDOFF ((volatile global uint *)(scratch + ROUNDOFF_AT) + get_group_id(0))
+
+INLINE Line open_column(local ulong2 *cells, global const ulong2 *tables) {
+  global const uint *mirror = (global const uint *)(tables + MIRROR_AT);
+  Line line = open_line(cells, tables + WIDTH_TWIDDLES_AT);
+  line.mirror = (uint2)(mirror[line.thread], mirror[LAST(fly)(line, MIRROR_ROUNDS - 1)]);
+  return line;
+}
+
+// The weights of each thread's first row, then those of each column, twice: with the scale of a
+// whole product in their inverses, and with that of the width transform alone.
+INLINE Weight first_weight(global const ulong2 *tables, Line line, uint column, bool after_product) {
+  global const Weight *weights = (global const Weight *)(tables + WEIGHTS_AT);
+  return weight_product(weights[line.thread], weights[THREADS + (after_product ? 0 : COLUMNS) + column]);
+}
+
+INLINE void prefetch_weights(global const ulong2 *tables, Line line, uint column) {
+  global const Weight *weights = (global const Weight *)(tables + WEIGHTS_AT);
+  prefetch_near(weights + line.thread);
+  prefetch_near(weights + THREADS + column);
+}
+
+INLINE uint word_bits(Weight weight, const Digits *digits) { return digits->small_bits + (weight.phase < digits->big_below); }
+
+INLINE size_t column_place(Line line, uint round, uint column) {
+  uint fly = LAST(fly)(line, round);
+  return place(band_row(fly), column, twin_of(fly));
+}
+
+INLINE void load_column(Value *u, global const ulong2 *data, Line line, uint column) {
+#ifdef NOMEM
+  column %= 64;
+#endif
+  UNROLL for (uint round = 0; round < MIRROR_ROUNDS; ++round) {
+    size_t at = column_place(line, round, column);
+    UNROLL for (uint i = 0; i < BANDS; ++i) u[round * BANDS + i] = load_value(data, at + i * BAND_STEP);
+  }
+}
+
+INLINE void prefetch_column(global const ulong2 *data, Line line, uint column) {
+  UNROLL for (uint i = 0; i < (BANDS * BAND_SLOTS / 2 + THREADS - 1) / THREADS; ++i) {
+    uint slot = 2 * (line.thread + i * THREADS);
+    if (slot < BANDS * BAND_SLOTS) prefetch_far(data + place(slot, column, 0));
+  }
+}
+
+INLINE void inverse_column(Value *u, Line line) {
+#ifndef NOMATH
+  LAST(butterflies)(u, line, true);
+  LAST(leave)(u, line);
+#endif
+}
+
+// Weights and transforms the words of a column, and stores the result if it is `wanted`.
+INLINE void forward_column(global ulong2 *data, Line line, uint column, bool wanted, const Words *pairs,
+                           Weight first, const Digits *digits) {
+  Value u[POINTS];
+  first.phase = afresh(first.phase);
+  line = line_afresh(line);
+  UNROLL for (uint i = 0; i < PAIRS; ++i) {
+    u[i] = weigh(pairs[i], weight_product(first, digits->steps[2 * i]), weight_product(first, digits->steps[2 * i + 1]));
+  }
+#ifndef NOMATH
+  LAST(enter)(u, line);
+  LAST(butterflies)(u, line, false);
+#endif
+  if (!wanted) return;
+#ifdef NOMEM
+  column %= 64;
+  if (as_uint2(u[0].x).x != 0x12345) return;
+#endif
+  UNROLL for (uint round = 0; round < MIRROR_ROUNDS; ++round) {
+    size_t at = column_place(line, round, column);
+    UNROLL for (uint i = 0; i < BANDS; ++i) store_value(data, at + i * BAND_STEP, reduce(u[round * BANDS + i]));
+  }
+  // The first two butterflies are their own mirrors: their twins are among their own outputs.
+  if (line.thread < 2) {
+    size_t at = column_place(line, 0, column) + 1;
+    UNROLL for (uint i = 0; i < BANDS; ++i) {
+      uint band = line.thread ? BANDS - 1 - i : (BANDS - i) % BANDS;
+      store_value(data, at + band * BAND_STEP, conjugate(u[i]));
+    }
+  }
+}
+
+// Rounds an inverse transform to words. Each row's carry comes in and goes on to the next column.
+INLINE void carry_column(Words *pairs, Carry *carry, const Value *u, Weight first, const Digits *digits, uint *worst) {
+  UNROLL for (uint i = 0; i < PAIRS; ++i) {
+    Weight even = weight_product(first, digits->steps[2 * i]), odd = weight_product(first, digits->steps[2 * i + 1]);
+    Sum sum = add_part(start_sum(carry[i]), u[i], 0, even, worst);
+    Word low = take_word(&sum, word_bits(even, digits));
+    sum = add_part(sum, u[i], 1, odd, worst);
+    pairs[i] = (Words)(low, take_word(&sum, word_bits(odd, digits)));
+    carry[i] = end_sum(sum, worst);
+  }
+}
+
+// Takes up words that were rounded before their carry was known. What is left of the carry after
+// the first word is small, and stays in the second.
+INLINE void resume_column(Words *pairs, volatile global Words *words, size_t row_step, const Carry *carry,
+                          Line line, Weight first, const Digits *digits) {
+  UNROLL for (uint i = 0; i < PAIRS; ++i) pairs[i] = words[((size_t)line.thread + i * THREADS) * row_step];
+  UNROLL for (uint i = 0; i < PAIRS; ++i) {
+    Words pair = pairs[i];
+    Sum sum = add_word(start_sum(carry[i]), pair.x);
+    Word low = take_word(&sum, word_bits(weight_product(first, digits->steps[2 * i]), digits));
+    pairs[i] = (Words)(low, take_all(add_word(sum, pair.y)));
+  }
+}
+
+// Each group has its own record, and few threads beat it once it has grown. `record` was read
+// before the group's first barrier.
+INLINE void report_roundoff(volatile global uint *roundoff, uint record, uint worst) {
+  if (worst > record) atomic_max(roundoff, worst);
+}

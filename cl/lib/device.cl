@@ -1,0 +1,124 @@
+// What differs between drivers. NVIDIA is that vendor's compute capability times ten, or 0 for
+// the portable baseline, which is plain OpenCL C 1.2.
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+#ifndef TOP
+#define TOP "ca"
+#endif
+#ifndef PREFETCH
+#define PREFETCH 0
+#endif
+#if NVIDIA
+
+// With a required group size this driver ignores its register cap, and fewer groups fit.
+#define KERNEL kernel void
+
+// The data is read once per pass: keep it out of L1, which holds the twiddles.
+INLINE ulong2 load_data16(global const ulong2 *p) {
+  ulong x, y;
+#ifdef POLICY
+  ulong policy;
+  asm("createpolicy.fractional." POLICY ";" : "=l"(policy));
+  asm volatile("ld.global.cg.L2::cache_hint.v2.u64 {%0, %1}, [%2], %3;" : "=l"(x), "=l"(y) : "l"(p), "l"(policy));
+#else
+#ifndef LDOP
+#define LDOP "cg"
+#endif
+  asm volatile("ld.global." LDOP ".v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+#endif
+  return (ulong2)(x, y);
+}
+
+INLINE void store_data16(global ulong2 *p, ulong2 v) {
+#ifdef POLICY
+  ulong policy;
+  asm("createpolicy.fractional." POLICY ";" : "=l"(policy));
+  asm volatile("st.global.L2::cache_hint.v2.u64 [%0], {%1, %2}, %3;" :: "l"(p), "l"(v.x), "l"(v.y), "l"(policy));
+#else
+  *p = v;
+#endif
+}
+
+INLINE ulong load_data8(global const ulong *p) {
+  ulong x;
+  asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(x) : "l"(p));
+  return x;
+}
+
+// Volatile, or the compiler keeps every twiddle of the forward transform for the inverse and spills.
+INLINE ulong2 load_table16(global const ulong2 *p) {
+  ulong x, y;
+  asm volatile("ld.global." TOP ".v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+  return (ulong2)(x, y);
+}
+
+INLINE ulong load_table8(global const ulong *p) {
+  ulong x;
+  asm volatile("ld.global." TOP ".u64 %0, [%1];" : "=l"(x) : "l"(p));
+  return x;
+}
+
+// In this form it stays one instruction; in others the compiler widens the product or splits off the sum.
+INLINE ulong mad_wide(uint a, uint b, ulong c) {
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0;"
+      "  mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
+      : "+l"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+INLINE int sign_extend(uint x, uint bits) {
+  int low;
+  asm("szext.wrap.s32 %0, %1, %2;" : "=r"(low) : "r"(x), "r"(bits));
+  return low;
+}
+
+INLINE void prefetch_near(global const void *p) { asm volatile("prefetch.global.L1 [%0];" :: "l"(p)); }
+INLINE void prefetch_far(global const void *p) { asm volatile("prefetch.global.L2 [%0];" :: "l"(p)); }
+
+// Hides a value from the optimiser, so that what follows from it is computed again, not held.
+INLINE uint afresh(uint x) {
+  asm volatile("" : "+r"(x));
+  return x;
+}
+
+// One thread's release after a barrier covers the whole group. What it publishes is read with
+// volatile loads, which pass L1 by; a full fence would empty L1 of every group's twiddles.
+INLINE void fence_own_writes(void) {}
+
+INLINE uint announce(volatile global uint *flag, uint value) {
+  uint old;
+  asm volatile("atom.release.gpu.global.exch.b32 %0, [%1], %2;" : "=r"(old) : "l"(flag), "r"(value) : "memory");
+  return old;
+}
+
+INLINE void converge(void) {}
+
+// Orders local memory among 32 neighbouring threads.
+INLINE void barrier_of_32(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
+
+#else
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+
+INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
+INLINE void store_data16(global ulong2 *p, ulong2 v) { *p = v; }
+INLINE ulong load_data8(global const ulong *p) { return *p; }
+INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
+INLINE ulong load_table8(global const ulong *p) { return *p; }
+INLINE ulong mad_wide(uint a, uint b, ulong c) { return (ulong)a * b + c; }
+INLINE int sign_extend(uint x, uint bits) { return as_int(x << (32 - bits)) >> (32 - bits); }
+INLINE void prefetch_near(global const void *p) {}
+INLINE void prefetch_far(global const void *p) {}
+INLINE uint afresh(uint x) { return x; }
+INLINE void fence_own_writes(void) { mem_fence(CLK_GLOBAL_MEM_FENCE); }
+INLINE uint announce(volatile global uint *flag, uint value) { return atomic_xchg(flag, value); }
+
+// Stands before a branch that leads to different barriers. PoCL 3.1 miscompiles one that follows
+// code in which threads diverge.
+INLINE void converge(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+
+INLINE void barrier_of_32(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+
+#endif

@@ -1,0 +1,24 @@
+// Where the spectrum lies between the passes.
+//
+// The N words form WIDTH rows of 2 * COLUMNS words; two neighbours in a row are one complex
+// value. After the width transform, a column holds two values for each kept frequency k: its own
+// transform at k, and the transform of its conjugate at k. These twins lie side by side.
+//
+// Frequencies come in BANDS bands of BAND_ROWS, one band for each output of the last butterfly,
+// with BAND_SLOTS of room each. TILE columns interleave in steps of two slots, so that the width
+// pass and the height pass both use half of each cache line that they touch. The other half should
+// be in use at the same time, so the columns of a tile lie APART, at the same step of two walks.
+
+INLINE size_t place(uint slot, uint column, uint twin) {
+  uint tile = column / (APART * TILE) * APART + column % APART;
+  return (tile * (BANDS * BAND_SLOTS) + slot / 2 * 2) * (2 * TILE) + column / APART % TILE * 4 + slot % 2 * 2 + twin;
+}
+
+// The distance to the same place in the next band, and to the same place `columns` further on,
+// for a multiple of APART * TILE.
+#define BAND_STEP ((size_t)BAND_SLOTS * 2 * TILE)
+#define COLUMN_STEP(columns) ((size_t)(columns) * BANDS * BAND_SLOTS * 2)
+
+#define ROWS (BANDS * BAND_ROWS)
+
+INLINE uint slot_of_row(uint row) { return row / BAND_ROWS * BAND_SLOTS + row % BAND_ROWS; }

@@ -1,0 +1,92 @@
+// The pieces of the height pass. A line is one row of the spectrum, or with a middle pass one of
+// the MIDDLE pieces of a row. Its even positions hold first twins and its odd ones second twins.
+//
+// Write the row's words as A(y^2) + y * B(y^2). The twins are P = A + iB and Q = A - iB, and the
+// transform evaluates both at points y^2 = w. There the product of two rows is
+//   P1 * P2 - e  and  Q1 * Q2 - e,  with  e = (1 + w) / 4 * (P1 - Q1) * (P2 - Q2).
+
+#define ROW_ARGUMENTS global ulong2 *data, global const ulong2 *tables
+
+// The last group may have lines to spare. They go through the motions on zeros.
+INLINE bool is_row(uint index) { return ROWS * MIDDLE % LINES == 0 || index < ROWS * MIDDLE; }
+
+INLINE Line open_row(local ulong2 *cells, global const ulong2 *tables, uint index) {
+  Line line = open_line(cells, tables + HEIGHT_TWIDDLES_AT);
+  line.own = tables + OWN_TWIDDLES_AT + (size_t)(is_row(index) ? index : 0) * (OWN_FACTORS * FACTOR_CELLS);
+  UNROLL for (uint done = 0; done < OWN_FACTORS * FACTOR_CELLS; done += 2 * THREADS) {
+    uint cell = done + 2 * line.thread;
+    if (cell < OWN_FACTORS * FACTOR_CELLS) prefetch_near(line.own + cell);
+  }
+  return line;
+}
+
+INLINE size_t row_place(Line line, uint round, uint index) {
+  uint position = FIRST(position)(line, round);
+  return place(slot_of_row(index % ROWS), index / ROWS * (LENGTH / 2) + position / 2, position % 2);
+}
+
+#define ROW_STEP COLUMN_STEP(FIRST(stride) / 2)
+
+INLINE void load_row(Value *u, global const ulong2 *data, Line line, uint index) {
+  clear(u);
+#ifdef NOMEM
+  index %= 32;
+#endif
+  UNROLL for (uint round = 0; round < FIRST(rounds); ++round) {
+    if (!is_row(index) || !FIRST(busy)(line, round)) continue;
+    size_t at = row_place(line, round, index);
+    UNROLL for (uint i = 0; i < FIRST(radix); ++i) u[round * FIRST(radix) + i] = load_value(data, at + i * ROW_STEP);
+  }
+}
+
+INLINE void store_row(global ulong2 *data, Line line, uint index, const Value *u) {
+#ifdef NOMEM
+  if (as_uint2(u[0].x).x != 0x12345) return;
+#endif
+  UNROLL for (uint round = 0; round < FIRST(rounds); ++round) {
+    if (!is_row(index) || !FIRST(busy)(line, round)) continue;
+    size_t at = row_place(line, round, index);
+    UNROLL for (uint i = 0; i < FIRST(radix); ++i) store_value(data, at + i * ROW_STEP, u[round * FIRST(radix) + i]);
+  }
+}
+
+// The last forward stage, the product with `other` or else the square, and the first inverse
+// stage. `other` is at the input of the last stage too.
+INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
+  UNROLL for (uint round = 0; round < LAST(rounds); ++round) {
+    if (!LAST(busy)(line, round)) continue;
+    Value *p = u + round * 2 * LAST(radix), *q = p + LAST(radix);
+    Value *p2 = other + round * 2 * LAST(radix), *q2 = p2 + LAST(radix);
+    Factor w[LAST(radix)];
+    LAST(twiddles)(w, line, round, false);
+    LAST(split)(p, w);
+    LAST(split)(q, w);
+    if (!squaring) {
+      LAST(split)(p2, w);
+      LAST(split)(q2, w);
+    }
+    Value points[LAST(radix)];
+    spread(points, quarter(as_value(w[1])));
+    UNROLL for (uint i = 0; i < LAST(radix); ++i) {
+      Factor share = as_factor(reduce(add_quarter(points[i])));
+      Value a = reduce(p[i]), b = reduce(q[i]);
+      if (squaring) {
+        Value e = mul(sqr(sub(a, b, 2)), share);
+        p[i] = sqr_sub(a, e);
+        q[i] = sqr_sub(b, e);
+      } else {
+        Value a2 = reduce(p2[i]), b2 = reduce(q2[i]);
+        Value e = mul(mul(sub(a, b, 2), as_factor(reduce(sub(a2, b2, 2)))), share);
+        p[i] = reduce(sub(mul(a, as_factor(a2)), e, 2));
+        q[i] = reduce(sub(mul(b, as_factor(b2)), e, 2));
+      }
+    }
+#ifdef RELOAD
+    LAST(twiddles)(w, line, round, true);
+#else
+    if (OWN_INVERSE) LAST(twiddles)(w, line, round, true);
+#endif
+    LAST(merge)(p, w);
+    LAST(merge)(q, w);
+  }
+}

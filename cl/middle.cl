@@ -1,0 +1,23 @@
+// The third pass, for rows too long for one group: one stage, as in stage.cl, that splits each
+// row into MIDDLE pieces or merges them. A thread does one butterfly; neighbours take neighbouring
+// rows. Its table holds the powers 1..MIDDLE of every row, then those for the inverse.
+
+#define PIECE_COLUMNS (COLUMNS / MIDDLE)
+
+KERNEL middle(global ulong2 *to, global const ulong2 *tables, global const ulong2 *from, uint inverse) {
+  global const ulong2 *twiddles = tables + MIDDLE_TWIDDLES_AT;
+  uint id = get_global_id(0), row = id / 2 % ROWS, column = id / 2 / ROWS;
+  if (column >= PIECE_COLUMNS) return;
+  size_t at = place(slot_of_row(row), column, id % 2), step = COLUMN_STEP(PIECE_COLUMNS);
+  Value v[MIDDLE];
+  if (inverse) {
+    UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = load_value(from, at + (MIDDLE - i) % MIDDLE * step);
+    MIDDLE_BUTTERFLY(v);
+    UNROLL for (uint i = 1; i < MIDDLE; ++i) v[i] = mul_conjugate(v[i], load_factor(twiddles, (MIDDLE + i - 2) * ROWS + row));
+  } else {
+    UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = load_value(from, at + i * step);
+    UNROLL for (uint i = 1; i < MIDDLE; ++i) v[i] = mul(v[i], load_factor(twiddles, (i - 1) * ROWS + row));
+    MIDDLE_BUTTERFLY(v);
+  }
+  UNROLL for (uint i = 0; i < MIDDLE; ++i) store_value(to, at + i * step, reduce(v[i]));
+}

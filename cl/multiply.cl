@@ -1,0 +1,17 @@
+// The height pass of a product: `data` is multiplied in place by `by`, which stays as it is.
+
+KERNEL multiply(ROW_ARGUMENTS, global const ulong2 *by) {
+  local ulong2 cells[LINES * LINE_CELLS];
+  uint index = get_group_id(0) * LINES + line_in_group();
+  Line line = open_row(cells, tables, index);
+  Value u[POINTS], other[POINTS];
+  load_row(other, by, line, index);
+  LAST(enter)(other, line);
+  // The second transform writes cells that the first may still be reading.
+  barrier(CLK_LOCAL_MEM_FENCE);
+  load_row(u, data, line, index);
+  LAST(enter)(u, line);
+  pointwise(u, other, false, line);
+  LAST(leave)(u, line);
+  store_row(data, line, index, u);
+}

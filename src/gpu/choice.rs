@@ -1,0 +1,138 @@
+//! The plans to try on a device, in order. Nothing here calls OpenCL.
+
+use super::Device;
+use crate::plan::{self, CELL_BYTES, Carry, FftSpec, Hardware, Pass, Plan, Request, Size, Width};
+use std::fmt;
+
+/// The widths that are tried, in order.
+pub const GROUPS: [u32; 4] = [512, 256, 128, 64];
+/// A slightly larger size may have a much better shape.
+const SIZES_COMPARED: usize = 4;
+
+/// A plan, and whether it is built with the vendor's own instructions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variant {
+    pub plan: Plan,
+    pub vendor: bool,
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "groups of {}", self.plan.group())?;
+        if self.plan.carry == Carry::Long { f.write_str(" with long carry") } else { Ok(()) }
+    }
+}
+
+pub struct Chooser<'a> {
+    pub device: &'a Device,
+    pub request: &'a Request,
+    /// The most device memory that a test may take.
+    pub memory: u64,
+}
+
+impl Device {
+    /// The compute capability, where the kernels' NVIDIA instructions exist.
+    pub(super) fn vendor_level(&self) -> Option<u32> {
+        self.nvidia.filter(|&capability| capability >= 70)
+    }
+
+    pub(super) fn hardware(&self) -> Hardware {
+        let reported = self.local_memory;
+        let (group_local, unit_local) = match self.nvidia {
+            // The driver reports 48 KiB, but a static array works up to at least 220 (measured on an
+            // H100). What the groups leave of a multiprocessor's 256 KiB is its L1 cache.
+            Some(90) => (200 << 10, 200 << 10),
+            Some(70 | 80..) => (reported, 96 << 10),
+            _ => (reported, reported.max(64 << 10)),
+        };
+        // A CPU would take the largest shapes, and no size needs more than this.
+        Hardware {
+            max_group: self.max_group,
+            group_local: group_local.min(200 << 10),
+            unit_local,
+            compute_units: self.compute_units.max(1),
+        }
+    }
+}
+
+impl Chooser<'_> {
+    pub fn fits(&self, plan: &Plan) -> bool {
+        let hardware = self.device.hardware();
+        let largest_buffer = plan.spectrum_bytes().max(plan.scratch_layout().end * CELL_BYTES);
+        plan.group() <= hardware.max_group
+            && [Pass::Width, Pass::Height]
+                .iter()
+                .all(|&pass| plan.line(pass).local_bytes(pass, plan.arithmetic) <= hardware.group_local)
+            && plan.device_bytes() <= self.memory
+            && largest_buffer <= self.device.max_buffer
+    }
+
+    /// The plans of one width among the first of `sizes`, the likely fastest first. The first size
+    /// is the only one if the request has a `-fft`.
+    pub fn plans(&self, sizes: &[Size], width: Width, carry: Carry) -> Vec<Plan> {
+        let count = if self.request.fft.is_some() { 1 } else { SIZES_COMPARED };
+        let close = sizes.iter().take(count).filter(|size| size.words * 4 <= sizes[0].words * 5);
+        let mut plans = plan::plans(close.copied(), self.device.hardware(), width, carry);
+        if let Some(FftSpec::Shape(sides)) = &self.request.fft {
+            // After a move to a larger size the forced shape no longer applies.
+            let words: u64 = sides.iter().map(|&side| u64::from(side)).product();
+            plans.retain(|plan| plan.size().words != words || plan.shape() == *sides);
+        }
+        plans.retain(|plan| self.fits(plan));
+        plans
+    }
+
+    /// The widths to try. Narrow groups come first where they were measured to be faster.
+    pub fn widths(&self) -> Vec<Width> {
+        if let Some(group) = self.request.group {
+            return vec![Width::Filled(group)];
+        }
+        let narrow = self.device.vendor_level().map(|_| Width::Narrow);
+        let allowed = GROUPS.into_iter().filter(|&group| group <= self.device.max_group.max(GROUPS[3]));
+        narrow.into_iter().chain(allowed.map(Width::Filled)).collect()
+    }
+
+    /// The best plan of each width; then, for a driver that takes none of them, the plainest kernels.
+    pub fn variants<'a>(&'a self, sizes: &'a [Size]) -> impl Iterator<Item = Variant> + 'a {
+        let usual = (self.request.carry.unwrap_or(Carry::Short), self.device.vendor_level().is_some());
+        let plainest = (self.request.carry.unwrap_or(Carry::Long), false);
+        [usual, plainest].into_iter().flat_map(move |(carry, vendor)| {
+            let best = move |width| self.plans(sizes, width, carry).into_iter().next();
+            self.widths().into_iter().filter_map(best).map(move |plan| Variant { plan, vendor })
+        })
+    }
+
+    /// Why `variants` is empty.
+    pub fn obstacle(&self, sizes: &[Size]) -> String {
+        let (device, mebibytes) = (self.device, |bytes: u64| bytes.div_ceil(1 << 20));
+        let roomy = Device { max_buffer: u64::MAX, ..device.clone() };
+        if let Some(Variant { plan, .. }) =
+            (Chooser { device: &roomy, memory: u64::MAX, ..*self }).variants(sizes).next()
+        {
+            return format!(
+                "size {} needs {} MiB of device memory, in buffers of {} MiB; the limits are {} MiB and {} MiB",
+                plan.size(),
+                mebibytes(plan.device_bytes()),
+                mebibytes(plan.spectrum_bytes().max(plan.scratch_layout().end * CELL_BYTES)),
+                mebibytes(self.memory),
+                mebibytes(device.max_buffer)
+            );
+        }
+        let unshaped =
+            Request { fft: self.request.fft.as_ref().map(|_| FftSpec::Size(0)), ..self.request.clone() };
+        let plans = |width| Chooser { request: &unshaped, ..*self }.plans(sizes, width, Carry::Short);
+        let shapes: Vec<String> =
+            self.widths().into_iter().take(1).flat_map(plans).map(|plan| plan.shape_name()).collect();
+        if !shapes.is_empty() {
+            return format!(
+                "the shape of -fft cannot run here; those of that size are {}",
+                shapes.join(", ")
+            );
+        }
+        let group = self.request.group.unwrap_or(device.max_group);
+        format!(
+            "no plan fits groups of {group} threads and {} KiB of local memory",
+            device.local_memory >> 10
+        )
+    }
+}

@@ -1,0 +1,283 @@
+//! Owned OpenCL objects. opencl3's own wrappers panic when a release fails, as it does on a lost
+//! device, and make an event for every launch; these do neither.
+
+#![allow(unsafe_code)]
+
+use crate::engine::EngineError;
+use bytemuck::Pod;
+use cl3::error_codes::{CL_INVALID_VALUE, DLOPEN_FUNCTION_NOT_AVAILABLE, error_text};
+use cl3::{command_queue, context, event, kernel, memory, program};
+use opencl3::device::Device;
+use std::ffi::{CString, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+/// A failed OpenCL call.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{call} failed with {} ({code})", error_text(*code))]
+pub struct Error {
+    pub call: String,
+    pub code: i32,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Error> for EngineError {
+    fn from(error: Error) -> Self {
+        Self::Device(error.to_string())
+    }
+}
+
+fn during(call: &str) -> impl FnOnce(i32) -> Error {
+    move |code| Error { call: call.to_owned(), code }
+}
+
+/// One reference to an OpenCL object.
+struct Handle {
+    raw: *mut c_void,
+    release: unsafe fn(*mut c_void) -> std::result::Result<(), i32>,
+}
+
+// SAFETY: OpenCL objects may be used from any thread. The one call that is not thread-safe,
+// `clSetKernelArg`, is reached through `&mut Kernel` only.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+static ABANDONED: AtomicBool = AtomicBool::new(false);
+
+/// Ends all releasing: after a hang, a release may wait for the device for ever.
+pub fn abandon_objects() {
+    ABANDONED.store(true, Ordering::Relaxed);
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if ABANDONED.load(Ordering::Relaxed) {
+            return;
+        }
+        // SAFETY: this handle owns the reference, and `release` is the call for its kind.
+        let _ = unsafe { (self.release)(self.raw) };
+    }
+}
+
+pub struct Context {
+    handle: Handle,
+    device: Device,
+}
+
+impl Context {
+    /// The device's one context: the queues of several workers overlap only if they share it.
+    pub fn shared(device: Device) -> Result<Arc<Self>> {
+        static OPEN: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        open.retain(|context| context.strong_count() > 0);
+        if let Some(context) =
+            open.iter().filter_map(Weak::upgrade).find(|open| open.device.id() == device.id())
+        {
+            return Ok(context);
+        }
+        let raw = context::create_context(&[device.id()], null(), None, null_mut())
+            .map_err(during("opening the device"))?;
+        let context = Arc::new(Self { handle: Handle { raw, release: context::release_context }, device });
+        open.push(Arc::downgrade(&context));
+        Ok(context)
+    }
+
+    fn allocate(&self, bytes: usize, flags: u64, content: *mut c_void) -> Result<Buffer> {
+        // SAFETY: `content` is null, or with the copy flag points to `bytes` bytes, read in the call.
+        let raw = unsafe { memory::create_buffer(self.handle.raw, flags, bytes, content) }
+            .map_err(during(&format!("allocating {} MiB", bytes.div_ceil(1 << 20))))?;
+        Ok(Buffer(Handle { raw, release: memory::release_mem_object }))
+    }
+
+    pub fn buffer(&self, bytes: u64) -> Result<Buffer> {
+        self.allocate(bytes as usize, memory::CL_MEM_READ_WRITE, null_mut())
+    }
+
+    pub fn buffer_of<T: Pod>(&self, content: &[T]) -> Result<Buffer> {
+        let flags = memory::CL_MEM_READ_WRITE | memory::CL_MEM_COPY_HOST_PTR;
+        self.allocate(size_of_val(content), flags, content.as_ptr().cast_mut().cast())
+    }
+
+    pub fn program_from_source(&self, text: &str) -> Result<Program> {
+        let raw = program::create_program_with_source(self.handle.raw, &[text])
+            .map_err(during("loading the source"))?;
+        Ok(self.program(raw))
+    }
+
+    pub fn program_from_binary(&self, binary: &[u8]) -> Result<Program> {
+        // SAFETY: the device is this context's.
+        let raw =
+            unsafe { program::create_program_with_binary(self.handle.raw, &[self.device.id()], &[binary]) };
+        Ok(self.program(raw.map_err(during("loading a binary"))?))
+    }
+
+    fn program(&self, raw: *mut c_void) -> Program {
+        Program { handle: Handle { raw, release: program::release_program }, device: self.device }
+    }
+
+    pub fn command_queue(&self, timed: bool) -> Result<CommandQueue> {
+        let properties = if timed { command_queue::CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        // SAFETY: the device is this context's. The newer call is missing from OpenCL 1.2.
+        #[allow(deprecated)]
+        let raw =
+            unsafe { command_queue::create_command_queue(self.handle.raw, self.device.id(), properties) };
+        Ok(CommandQueue(Handle {
+            raw: raw.map_err(during("making a queue"))?,
+            release: command_queue::release_command_queue,
+        }))
+    }
+}
+
+pub struct Buffer(Handle);
+
+pub struct Program {
+    handle: Handle,
+    device: Device,
+}
+
+impl Program {
+    pub fn build(&self, options: &str) -> Result<()> {
+        let options = CString::new(options).map_err(|_| during("the build")(CL_INVALID_VALUE))?;
+        program::build_program(self.handle.raw, &[self.device.id()], &options, None, null_mut())
+            .map_err(during("the build"))
+    }
+
+    pub fn log(&self) -> String {
+        let log =
+            program::get_program_build_data(self.handle.raw, self.device.id(), program::CL_PROGRAM_BUILD_LOG);
+        String::from_utf8_lossy(&log.unwrap_or_default()).trim_end_matches('\0').trim().to_owned()
+    }
+
+    pub fn binary(&self) -> Option<Vec<u8>> {
+        let binaries: Vec<Vec<u8>> =
+            program::get_program_info(self.handle.raw, program::CL_PROGRAM_BINARIES).ok()?.into();
+        binaries.into_iter().find(|binary| !binary.is_empty())
+    }
+
+    pub fn kernel(&self, name: &str, group: u32) -> Result<Kernel> {
+        let failed = format!("finding the kernel {name}");
+        let c_name = CString::new(name).map_err(|_| during(&failed)(CL_INVALID_VALUE))?;
+        let raw = kernel::create_kernel(self.handle.raw, &c_name).map_err(during(&failed))?;
+        Ok(Kernel { handle: Handle { raw, release: kernel::release_kernel }, name: name.into(), group })
+    }
+}
+
+pub struct Kernel {
+    handle: Handle,
+    pub name: Arc<str>,
+    /// Threads in each group.
+    pub group: u32,
+}
+
+impl Kernel {
+    /// Sets an argument that is passed by value.
+    pub fn set<T: Pod>(&mut self, index: u32, value: &[T]) -> Result<()> {
+        // SAFETY: the driver copies the bytes during the call, and checks their number.
+        unsafe { kernel::set_kernel_arg(self.handle.raw, index, size_of_val(value), value.as_ptr().cast()) }
+            .map_err(during("setting an argument"))
+    }
+
+    /// The buffer must outlive the launches that use it, or the argument be set again before them.
+    pub fn set_buffer(&mut self, index: u32, buffer: &Buffer) -> Result<()> {
+        self.set(index, &[buffer.0.raw.expose_provenance()])
+    }
+}
+
+pub struct Event(Handle);
+
+impl Event {
+    fn new(raw: *mut c_void) -> Self {
+        Self(Handle { raw, release: event::release_event })
+    }
+
+    pub fn is_complete(&self) -> Result<bool> {
+        let status = event::get_event_info(self.0.raw, event::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        match i32::from(status.map_err(during("asking for progress"))?) {
+            failure @ ..0 => Err(during("a kernel")(failure)),
+            status => Ok(status == event::CL_COMPLETE),
+        }
+    }
+
+    /// For a complete launch on a timed queue.
+    pub fn nanoseconds(&self) -> Result<u64> {
+        let clock =
+            |when| event::get_event_profiling_info(self.0.raw, when).map(u64::from).map_err(during("timing"));
+        Ok(clock(event::CL_PROFILING_COMMAND_END)?.saturating_sub(clock(event::CL_PROFILING_COMMAND_START)?))
+    }
+}
+
+/// An in-order queue. The driver checks offsets and lengths against the buffers.
+pub struct CommandQueue(Handle);
+
+impl CommandQueue {
+    pub fn launch(&self, kernel: &Kernel, groups: u32, with_event: bool) -> Result<Option<Event>> {
+        let (local, mut event) = (kernel.group as usize, null_mut());
+        let (global, slot) = (groups as usize * local, if with_event { &raw mut event } else { null_mut() });
+        let status = cl3::load_library().as_ref().ok().and_then(|library| {
+            library.clEnqueueNDRangeKernel(
+                self.0.raw,
+                kernel.handle.raw,
+                1,
+                null(),
+                &global,
+                &local,
+                0,
+                null(),
+                slot,
+            )
+        });
+        match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
+            0 => Ok(with_event.then(|| Event::new(event))),
+            code => Err(Error { call: format!("launching {}", kernel.name), code }),
+        }
+    }
+
+    /// Sends the queued work to the device. The event completes with it.
+    pub fn submit(&self) -> Result<Event> {
+        // SAFETY: the wait list is empty.
+        let marker = unsafe { command_queue::enqueue_marker_with_wait_list(self.0.raw, 0, null()) };
+        let event = Event::new(marker.map_err(during("marking the queue"))?);
+        command_queue::flush(self.0.raw).map_err(during("sending work"))?;
+        Ok(event)
+    }
+
+    pub fn copy(&self, to: &Buffer, from: &Buffer, bytes: u64) -> Result<()> {
+        // SAFETY: no host memory is involved.
+        let event = unsafe {
+            command_queue::enqueue_copy_buffer(
+                self.0.raw,
+                from.0.raw,
+                to.0.raw,
+                0,
+                0,
+                bytes as usize,
+                0,
+                null(),
+            )
+        };
+        event.map(Event::new).map(drop).map_err(during("copying on the device"))
+    }
+
+    /// Blocks.
+    pub fn read<T: Pod>(&self, from: &Buffer, offset: u64, into: &mut [T]) -> Result<()> {
+        let (offset, bytes, host) = (offset as usize, size_of_val(into), into.as_mut_ptr().cast());
+        // SAFETY: the call blocks, so `into` outlives it, and any bytes are a valid `T`.
+        let event = unsafe {
+            command_queue::enqueue_read_buffer(self.0.raw, from.0.raw, 1, offset, bytes, host, 0, null())
+        };
+        event.map(Event::new).map(drop).map_err(during("reading from the device"))
+    }
+
+    /// Blocks.
+    pub fn write<T: Pod>(&self, to: &Buffer, offset: u64, content: &[T]) -> Result<()> {
+        let (offset, bytes, host) = (offset as usize, size_of_val(content), content.as_ptr().cast());
+        // SAFETY: the call blocks, so `content` outlives it.
+        let event = unsafe {
+            command_queue::enqueue_write_buffer(self.0.raw, to.0.raw, 1, offset, bytes, host, 0, null())
+        };
+        event.map(Event::new).map(drop).map_err(during("writing to the device"))
+    }
+}

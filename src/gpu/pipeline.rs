@@ -1,0 +1,297 @@
+//! The engine on a device: its buffers, and the order of launches.
+//!
+//! A register holds the width transform of its weighted words, which is what the carry pass leaves
+//! and the height pass takes. So a squaring is two launches, with nothing to do before or after.
+
+use super::kernels::Kernels;
+use super::opencl::{Buffer, Context};
+use super::queue::{KernelTime, Queue};
+use super::{Device, Options};
+use crate::engine::{Description, Engine, EngineError, Notify, Register, Result, Snapshot, Step};
+use crate::plan::{Arithmetic, CELL_BYTES, Carry, Digits, Pass, Plan, numbers};
+use crate::residue::{Exponent, Residue};
+use bytemuck::Pod;
+use std::sync::Arc;
+
+// Places of the arguments that change. `COLUMN_ARGUMENTS` and `ROW_ARGUMENTS` in `cl/lib/` come first.
+const DATA: u32 = 0;
+const TABLES: u32 = 1;
+const SCRATCH: u32 = 2;
+const DIGITS: u32 = 3;
+const AFTER_CARRY: u32 = 4;
+const MINUS: u32 = 4;
+const STAMP: u32 = 5;
+const PATIENCE: u32 = 6;
+const MULTIPLIER: u32 = 2;
+
+const NO_SUBTRACTION: [u32; 4] = [u32::MAX; 4];
+/// Words read from each end of a number for its res64.
+const END_WORDS: usize = 32;
+
+pub struct Pipeline {
+    exponent: Exponent,
+    plan: Plan,
+    digits: Digits,
+    /// Groups in a carry pass.
+    carry_groups: u32,
+    stamp: u32,
+    notify: Notify,
+    queue: Queue,
+    kernels: Kernels,
+    registers: Vec<Option<Buffer>>,
+    scratch: Buffer,
+    /// Set as an argument once, and only kept alive here.
+    _tables: Buffer,
+    context: Arc<Context>,
+}
+
+impl Pipeline {
+    pub fn new(
+        context: Arc<Context>,
+        device: &Device,
+        mut kernels: Kernels,
+        plan: Plan,
+        exponent: Exponent,
+        options: &Options,
+        notify: Notify,
+    ) -> Result<Self> {
+        let digits = Digits::new(exponent, plan.size().words);
+        let column_groups = plan.columns() / plan.width.lines;
+        // As many groups as run at once; a CPU runs one to a core, and has a few more for balance.
+        let at_once =
+            device.compute_units.saturating_mul(if device.is_gpu { plan.width.resident } else { 2 });
+        let carry_groups =
+            super::lab::number("carry_groups").unwrap_or(at_once).clamp(plan.runs(), column_groups)
+                / plan.runs()
+                * plan.runs();
+
+        let (tables, layout) = (context.buffer_of(&plan.tables(digits))?, plan.scratch_layout());
+        let scratch = context.buffer(layout.end * CELL_BYTES)?;
+        let mut queue = Queue::new(&context, options.time_kernels, options.throttle)?;
+        queue.write(
+            &scratch,
+            layout.borders * CELL_BYTES,
+            &vec![[0u64; 2]; (layout.end - layout.borders) as usize],
+        )?;
+        for kernel in [&mut kernels.fft, &mut kernels.ifft, &mut kernels.carry] {
+            kernel.set_buffer(TABLES, &tables)?;
+            kernel.set_buffer(SCRATCH, &scratch)?;
+            kernel.set(DIGITS, &digits.constants(&plan))?;
+        }
+        for kernel in [&mut kernels.square, &mut kernels.multiply].into_iter().chain(&mut kernels.middle) {
+            kernel.set_buffer(TABLES, &tables)?;
+        }
+        if plan.carry == Carry::Short {
+            // Looking for the next group pays only if it runs at the same time and may be as busy.
+            let patience = if device.is_gpu && column_groups < 2 * carry_groups { 64u32 } else { 0 };
+            kernels.carry.set(PATIENCE, &[super::lab::number("patience").unwrap_or(patience)])?;
+        }
+        Ok(Self {
+            exponent,
+            plan,
+            digits,
+            carry_groups,
+            stamp: 0,
+            notify,
+            queue,
+            kernels,
+            registers: Vec::new(),
+            scratch,
+            _tables: tables,
+            context,
+        })
+    }
+
+    /// Waits for all queued work.
+    pub fn finish(&mut self) -> Result<()> {
+        self.queue.finish()
+    }
+
+    /// The lines of `-time` for the launches since the last call.
+    pub fn take_times(&mut self) -> Vec<String> {
+        let times = self.queue.times.as_mut().map(std::mem::take).unwrap_or_default();
+        let total = times.values().map(|time| time.nanoseconds).sum::<u64>().max(1) as f64;
+        let line = |(name, time): (Arc<str>, KernelTime)| {
+            let (share, each) =
+                (100.0 * time.nanoseconds as f64 / total, time.nanoseconds as f64 / time.launches as f64);
+            format!(
+                "kernel {name}: {share:.1}% of the time, {:.1} us each, launched {} times",
+                each / 1e3,
+                time.launches
+            )
+        };
+        times.into_iter().map(line).collect()
+    }
+
+    fn column_groups(&self) -> u32 {
+        self.plan.columns() / self.plan.width.lines
+    }
+
+    fn row_groups(&self) -> u32 {
+        (self.plan.rows() * self.plan.middle).div_ceil(self.plan.height.lines)
+    }
+
+    /// The middle pass, if the plan has one, from a register to itself or else to the scratch buffer.
+    fn middle(&mut self, x: Register, in_place: bool, inverse: bool) -> Result<()> {
+        let Some(kernel) = &mut self.kernels.middle else { return Ok(()) };
+        let from = buffer(&self.registers, x)?;
+        kernel.set_buffer(0, if in_place { from } else { &self.scratch })?;
+        kernel.set_buffer(2, from)?;
+        kernel.set(3, &[u32::from(inverse)])?;
+        let threads = self.plan.rows() * self.plan.height.length(Pass::Height);
+        self.queue.launch(kernel, threads.div_ceil(kernel.group))
+    }
+
+    /// The width pass. The kernels' data and subtraction are already set.
+    fn carry(&mut self) -> Result<()> {
+        let Kernels { carry, fft, .. } = &mut self.kernels;
+        if self.plan.carry == Carry::Short {
+            self.stamp = self.stamp.wrapping_add(1);
+            carry.set(STAMP, &[self.stamp])?;
+            return self.queue.launch(carry, self.carry_groups);
+        }
+        self.queue.launch(carry, self.carry_groups)?;
+        self.queue.launch(fft, self.carry_groups)
+    }
+
+    /// Points the kernels of a product at a register.
+    fn select(&mut self, x: Register) -> Result<()> {
+        let Kernels { carry, fft, square, multiply, .. } = &mut self.kernels;
+        carry.set(MINUS, &NO_SUBTRACTION)?;
+        fft.set(AFTER_CARRY, &[1u32])?;
+        let data = buffer(&self.registers, x)?;
+        Ok([carry, fft, square, multiply].into_iter().try_for_each(|kernel| kernel.set_buffer(DATA, data))?)
+    }
+
+    /// Leaves the words of a register in the scratch buffer.
+    fn unpack(&mut self, x: Register) -> Result<()> {
+        self.kernels.ifft.set_buffer(DATA, buffer(&self.registers, x)?)?;
+        self.queue.launch(&self.kernels.ifft, self.column_groups())
+    }
+
+    fn read_words<T: Pod + Into<i64> + Send>(&mut self) -> Result<Snapshot> {
+        let (digits, count) = (self.digits, self.plan.size().words as usize);
+        let words: Vec<T> = self.queue.read(&self.scratch, 0, count)?;
+        Ok(Snapshot::new(move || digits.join(&words)))
+    }
+
+    fn read_end(&mut self, first: u64) -> Result<Vec<i64>> {
+        let offset = first * u64::from(self.plan.arithmetic.word_bytes());
+        match self.plan.arithmetic {
+            Arithmetic::Fp64 => Ok(self
+                .queue
+                .read::<i32>(&self.scratch, offset, END_WORDS)?
+                .into_iter()
+                .map(i64::from)
+                .collect()),
+            Arithmetic::Ntt => self.queue.read(&self.scratch, offset, END_WORDS),
+        }
+    }
+}
+
+fn buffer(registers: &[Option<Buffer>], x: Register) -> Result<&Buffer> {
+    let released = || EngineError::Device(format!("register {} was used after its release", x.0));
+    registers.get(x.0).and_then(Option::as_ref).ok_or_else(released)
+}
+
+impl Engine for Pipeline {
+    fn exponent(&self) -> Exponent {
+        self.exponent
+    }
+
+    fn describe(&self) -> Description {
+        Description { fft_words: Some(self.plan.size().words), label: self.plan.to_string() }
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Register> {
+        let x = Register(self.registers.iter().position(Option::is_none).unwrap_or(self.registers.len()));
+        self.registers.resize_with(self.registers.len().max(x.0 + 1), || None);
+        self.registers[x.0] = Some(self.context.buffer(self.plan.spectrum_bytes())?);
+        self.write(x, value).map(|()| x)
+    }
+
+    fn release(&mut self, x: Register) {
+        // The driver keeps a buffer until the launches that use it are over.
+        self.registers.get_mut(x.0).map(Option::take);
+    }
+
+    fn write(&mut self, to: Register, value: &Residue) -> Result<()> {
+        match self.plan.arithmetic {
+            Arithmetic::Fp64 => {
+                self.queue.write(&self.scratch, 0, &self.digits.split(value, |word| word as i32))?
+            }
+            Arithmetic::Ntt => self.queue.write(&self.scratch, 0, &self.digits.split(value, |word| word))?,
+        }
+        self.kernels.fft.set_buffer(DATA, buffer(&self.registers, to)?)?;
+        self.kernels.fft.set(AFTER_CARRY, &[0u32])?;
+        self.queue.launch(&self.kernels.fft, self.column_groups())
+    }
+
+    fn snapshot(&mut self, x: Register) -> Result<Snapshot> {
+        self.unpack(x)?;
+        match self.plan.arithmetic {
+            Arithmetic::Fp64 => self.read_words::<i32>(),
+            Arithmetic::Ntt => self.read_words::<i64>(),
+        }
+    }
+
+    fn res64(&mut self, x: Register) -> Result<u64> {
+        self.unpack(x)?;
+        let (first, last) = (self.read_end(0)?, self.read_end(self.plan.size().words - END_WORDS as u64)?);
+        self.digits.res64(&first, &last).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+    }
+
+    fn copy(&mut self, to: Register, from: Register) -> Result<()> {
+        if to == from {
+            return Ok(());
+        }
+        self.queue.copy(
+            buffer(&self.registers, to)?,
+            buffer(&self.registers, from)?,
+            self.plan.spectrum_bytes(),
+        )
+    }
+
+    fn square(&mut self, x: Register, mut step: Step, count: u64) -> Result<()> {
+        self.select(x)?;
+        for _ in 0..count {
+            if let Step::MinusTwo { shift } = &mut step {
+                *shift = *shift * 2 % self.exponent.get();
+                let (word, bit) = self.digits.locate((*shift + 1) % self.exponent.get());
+                let (pair, columns) = ((word / 2) as u32, self.plan.columns());
+                self.kernels.carry.set(MINUS, &[pair % columns, pair / columns, word as u32 % 2, bit])?;
+            }
+            self.middle(x, true, false)?;
+            self.queue.launch(&self.kernels.square, self.row_groups())?;
+            self.middle(x, true, true)?;
+            self.carry()?;
+        }
+        Ok(())
+    }
+
+    fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
+        self.select(x)?;
+        self.middle(by, false, false)?;
+        self.middle(x, true, false)?;
+        let multiplier = if self.plan.middle > 1 { &self.scratch } else { buffer(&self.registers, by)? };
+        self.kernels.multiply.set_buffer(MULTIPLIER, multiplier)?;
+        self.queue.launch(&self.kernels.multiply, self.row_groups())?;
+        self.middle(x, true, true)?;
+        self.carry()
+    }
+
+    fn take_roundoff(&mut self) -> Result<Option<f64>> {
+        let offset = self.plan.scratch_layout().roundoff * CELL_BYTES;
+        let records: Vec<u32> = self.queue.read(&self.scratch, offset, self.column_groups() as usize)?;
+        self.queue.write(&self.scratch, offset, &vec![0u32; records.len()])?;
+        Ok(records.into_iter().max().map(|worst| numbers(self.plan.arithmetic).roundoff(worst)))
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        for line in self.take_times() {
+            (self.notify)(&line);
+        }
+    }
+}

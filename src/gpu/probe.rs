@@ -1,0 +1,36 @@
+//! A known answer for any exponent, at full length and without a long multiplication.
+//!
+//! The inverse x of a 64-bit number d fills every word with digits that look random. Any power of
+//! x is checked in linear time, by multiplying it with that power of d.
+
+use crate::engine::{Engine, Result, Step};
+use crate::residue::{Exponent, Residue};
+use rug::Integer;
+use rug::ops::Pow;
+
+/// A safe prime. A factor of 2^E - 1 is 1 modulo 2E, so this divides none with E below 2^62.
+const DIVISOR: u64 = 0xc2b2_ae3d_27d4_ed17;
+
+/// A residue whose words all look random.
+pub fn dense(exponent: Exponent) -> Residue {
+    let modulus = exponent.modulus();
+    let multiple = (-Integer::from(&modulus % DIVISOR)).invert(&DIVISOR.into()).unwrap_or_default();
+    Residue::new(exponent, (modulus * multiple + 1u8) / DIVISOR)
+}
+
+/// Runs every kernel once or twice. True if the answer is right.
+pub fn known_answer(engine: &mut dyn Engine) -> Result<bool> {
+    let exponent = engine.exponent();
+    let start = dense(exponent);
+    let (x, y) = (engine.load(&start)?, engine.load(&start)?);
+    let shift = exponent.get() / 3;
+    engine.square(y, Step::Plain, 1)?;
+    engine.multiply(y, x)?;
+    engine.square(y, Step::MinusTwo { shift }, 1)?;
+    let answer = engine.read(y)?;
+    engine.take_roundoff()?;
+    engine.release(x);
+    engine.release(y);
+    let sixth_power = Integer::from(answer.value() + Residue::new(exponent, 2).shifted(2 * shift).value());
+    Ok(Residue::new(exponent, sixth_power * Integer::from(DIVISOR).pow(6)) == Residue::new(exponent, 1))
+}

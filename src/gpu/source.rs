@@ -1,0 +1,237 @@
+//! Turns a plan into kernel source: its constants, the generated butterflies and the files of
+//! `cl/`. The text does not depend on the exponent.
+
+use super::codelets;
+use crate::plan::{Arithmetic, Carry, Line, Pass, Plan, Stage, Tiles, numbers};
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+/// A file of `cl/`, with a marker that lets compiler errors name it.
+macro_rules! file {
+    ($name:literal) => {
+        &super::lab::file(
+            $name,
+            concat!("#line 1 \"", $name, "\"\n", include_str!(concat!("../../cl/", $name))),
+        )
+    };
+}
+
+/// Kernels are built in separate programs, so that each has its own constants and register cap,
+/// and all can be compiled at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Fft,
+    Carry,
+    Square,
+    Multiply,
+    Middle,
+}
+
+pub struct Source {
+    pub unit: Unit,
+    pub text: String,
+    pub options: String,
+}
+
+/// Threads in a group of the middle pass, unless the plan's groups are smaller.
+const MIDDLE_GROUP: u32 = 128;
+
+impl Unit {
+    pub fn group(self, plan: &Plan) -> u32 {
+        match self {
+            Self::Middle => MIDDLE_GROUP.min(plan.group()),
+            _ => plan.line(self.pass()).group(),
+        }
+    }
+
+    fn pass(self) -> Pass {
+        if matches!(self, Self::Fft | Self::Carry) { Pass::Width } else { Pass::Height }
+    }
+}
+
+/// `fft4K` for a width of 4096, `fft512` for 512.
+pub fn fft_name(plan: &Plan) -> String {
+    match plan.column_length() {
+        length @ 1024.. => format!("fft{}K", length / 1024),
+        length => format!("fft{length}"),
+    }
+}
+
+/// The programs of a plan. `nvidia` is the compute capability, for that vendor's own driver.
+pub fn sources(plan: &Plan, nvidia: Option<u32>) -> Vec<Source> {
+    let units = [Unit::Fft, Unit::Carry, Unit::Square, Unit::Multiply, Unit::Middle];
+    let source = |unit| Source { unit, text: text(plan, unit, nvidia), options: options(plan, unit, nvidia) };
+    units.into_iter().filter(|&unit| unit != Unit::Middle || plan.middle > 1).map(source).collect()
+}
+
+fn options(plan: &Plan, unit: Unit, nvidia: Option<u32>) -> String {
+    let mut options = "-cl-std=CL1.2 -w".to_owned();
+    if nvidia.is_some() && unit != Unit::Middle {
+        // Each quarter of a multiprocessor has its own registers, and holds whole warps.
+        let resident = if unit == Unit::Multiply { 1 } else { plan.line(unit.pass()).resident };
+        let warps_in_quarter = (unit.group(plan).div_ceil(32) * resident).div_ceil(4);
+        let registers = (512 / warps_in_quarter / 8 * 8).clamp(32, 255);
+        options += &format!(" -cl-nv-maxrregcount={registers} -cl-nv-verbose");
+    }
+    options
+}
+
+#[derive(Default)]
+struct Text(String);
+
+impl Text {
+    fn push(&mut self, text: &str) {
+        self.0 += text;
+    }
+
+    /// Defines a macro, or defines it anew.
+    fn define(&mut self, name: &str, value: impl Display) {
+        let bare = name.split('(').next().unwrap_or(name);
+        self.0 += &format!("#undef {bare}\n#define {name} {value}\n");
+    }
+
+    fn numbers(&mut self, constants: &[(&str, u32)]) {
+        for (name, value) in constants {
+            self.define(name, format_args!("{value}u"));
+        }
+    }
+}
+
+fn text(plan: &Plan, unit: Unit, nvidia: Option<u32>) -> String {
+    let (pass, mut text) = (unit.pass(), Text::default());
+    let (line, numbers) = (plan.line(pass), numbers(plan.arithmetic));
+    text.push(&format!("// {plan}\n"));
+    text.push(&super::lab::defines(unit));
+    text.numbers(&[
+        ("NVIDIA", nvidia.unwrap_or(0)),
+        ("GROUP", unit.group(plan)),
+        ("WIDTH", plan.column_length()),
+        ("COLUMNS", plan.columns()),
+        ("MIDDLE", plan.middle),
+        ("BANDS", plan.bands()),
+        ("BAND_ROWS", plan.band_rows()),
+        ("BAND_SLOTS", plan.band_slots()),
+        ("TILE", if plan.tiles == Tiles::None { 1 } else { 2 }),
+        ("APART", plan.apart()),
+        ("TILE_GAP", plan.tile_gap(pass)),
+        ("DATA_VALUES", plan.data_values() as u32),
+        ("LENGTH", line.length(pass)),
+        ("THREADS", line.threads),
+        ("LINES", line.lines),
+        ("POINTS", line.points(pass)),
+        ("WHOLE_EXCHANGE", line.whole.into()),
+        ("PAD_EVERY", line.pad_every(pass)),
+        ("PADDED_LENGTH", plan.padded_length(pass)),
+        ("LINE_CELLS", plan.padded_length(pass) * line.cell_bytes(plan.arithmetic) / 16),
+        ("MIRROR_ROUNDS", plan.width.radices[0] / plan.bands()),
+    ]);
+    let (tables, scratch) = (plan.table_layout(), plan.scratch_layout());
+    for (name, cell) in [
+        ("WIDTH_TWIDDLES", tables.width),
+        ("MIRROR", tables.mirror),
+        ("WEIGHTS", tables.weights),
+        ("HEIGHT_TWIDDLES", tables.height),
+        ("OWN_TWIDDLES", tables.own),
+        ("MIDDLE_TWIDDLES", tables.middle),
+        ("CARRIES", scratch.carries),
+        ("BORDERS", scratch.borders),
+        ("ROUNDOFF", scratch.roundoff),
+    ] {
+        text.define(&format!("{name}_AT"), cell);
+    }
+    text.push(file!("lib/device.cl"));
+    match plan.arithmetic {
+        Arithmetic::Fp64 => text.push(file!("arith/fp64.cl")),
+        Arithmetic::Ntt => {
+            text.push(file!("arith/gf31.cl"));
+            text.push(file!("arith/gf61.cl"));
+            text.push(file!("arith/ntt.cl"));
+        }
+    }
+    text.push(file!("lib/layout.cl"));
+    text.push("#line 1 \"generated butterflies\"\n");
+    let radices = if unit == Unit::Middle { std::slice::from_ref(&plan.middle) } else { &line.radices };
+    for &radix in radices.iter().collect::<BTreeSet<_>>() {
+        text.push(&codelets::butterfly(numbers, radix));
+    }
+    if unit == Unit::Middle {
+        text.define("MIDDLE_BUTTERFLY", format_args!("dft{}", plan.middle));
+        text.push(file!("middle.cl"));
+        return text.0;
+    }
+    if pass == Pass::Height {
+        text.push(&codelets::spread(numbers, line.pad_every(pass) / 2));
+    }
+    text.push(file!("lib/line.cl"));
+    push_stages(&mut text, plan, pass);
+    if pass == Pass::Width {
+        text.push(file!("lib/column.cl"));
+        text.push(file!("lib/walk.cl"));
+    } else {
+        text.push(file!("lib/row.cl"));
+    }
+    match (unit, plan.carry) {
+        (Unit::Fft, _) => {
+            text.define("FFT_NAME", fft_name(plan));
+            text.define("IFFT_NAME", format_args!("i{}", fft_name(plan)));
+            text.push(file!("fft.cl"));
+        }
+        (Unit::Carry, Carry::Short) => text.push(file!("carry_fused.cl")),
+        (Unit::Carry, Carry::Long) => text.push(file!("carry.cl")),
+        (Unit::Square, _) => text.push(file!("square.cl")),
+        _ => text.push(file!("multiply.cl")),
+    }
+    text.0
+}
+
+fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
+    let line = plan.line(pass);
+    let stages = line.stages(pass);
+    let common: u32 = stages.iter().map(Stage::common_factors).sum();
+    let own: u32 = stages.iter().map(Stage::own_factors).sum();
+    let inverses = u32::from(plan.has_inverse_tables(pass));
+    text.numbers(&[
+        ("COMMON_INVERSE", inverses * common),
+        ("OWN_INVERSE", inverses * own),
+        ("OWN_FACTORS", (1 + inverses) * own),
+    ]);
+    if plan.has_inverse_tables(pass) {
+        text.define(
+            "RESCALE(a)",
+            format_args!("scale(a, {})", numbers(plan.arithmetic).reciprocal(plan.odd_scale())),
+        );
+    } else {
+        text.define("RESCALE(a)", "reduce(a)");
+    }
+    text.define("FIRST(name)", "name##_0");
+    text.define("LAST(name)", format_args!("name##_{}", stages.len() - 1));
+    for (index, stage) in stages.iter().enumerate() {
+        let earlier = &stages[..index];
+        text.define("HERE(name)", format_args!("name##_{index}"));
+        text.define("BEFORE(name)", format_args!("name##_{}", index.saturating_sub(1)));
+        text.define("BUTTERFLY", format_args!("dft{}", stage.radix));
+        text.numbers(&[
+            ("FIRST_STAGE", earlier.is_empty().into()),
+            ("RADIX", stage.radix),
+            ("STRIDE", stage.stride),
+            ("TWINS", stage.twins),
+            ("MIRRORED", stage.mirrored.into()),
+            ("BLOCKS", stage.twiddles()),
+            ("LOADED", stage.loads),
+            ("HAS_COMMON", stage.has_common.into()),
+            ("HAS_OWN", stage.has_own.into()),
+            ("COMMON_AT", earlier.iter().map(Stage::common_factors).sum()),
+            ("OWN_AT", earlier.iter().map(Stage::own_factors).sum()),
+            ("WITHIN_32", earlier.last().is_some_and(|before| stays_within_32(line, before, stage)).into()),
+        ]);
+        text.push(file!("lib/stage.cl"));
+    }
+}
+
+/// Whether the exchange between two stages keeps each value within an aligned run of 32 threads.
+fn stays_within_32(line: &Line, before: &Stage, stage: &Stage) -> bool {
+    before.flies() == stage.flies()
+        && !stage.mirrored
+        && 32u32.is_multiple_of(before.stride)
+        && line.threads.is_multiple_of(32)
+}

@@ -1,0 +1,84 @@
+//! `owl-tune.json`: what was measured on each device and driver. `docs/engine.md` gives the format.
+
+use super::Device;
+use super::cache::replace;
+use crate::plan::Plan;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+const FILE: &str = "owl-tune.json";
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    /// The time of an FP64 multiply-add over that of an integer one.
+    #[serde(default)]
+    pub fp64_slowness: Option<f64>,
+    #[serde(default)]
+    pub plans: Vec<Tuned>,
+}
+
+/// The fastest plan that `-tune` found for an exponent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tuned {
+    pub exponent: u64,
+    pub microseconds: f64,
+    pub plan: Plan,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Content<T> {
+    version: u32,
+    devices: BTreeMap<String, T>,
+}
+
+pub struct TuningFile {
+    pub path: PathBuf,
+    key: String,
+}
+
+impl TuningFile {
+    pub fn new(folder: &Path, device: &Device) -> Self {
+        Self { path: folder.join(FILE), key: format!("{}, driver {}", device.name, device.driver) }
+    }
+
+    /// Other devices' entries stay as they are, whatever they hold.
+    fn content(&self) -> io::Result<Content<serde_json::Value>> {
+        let content: Content<_> = match std::fs::File::open(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Content { version: VERSION, devices: BTreeMap::new() }
+            }
+            file => serde_json::from_reader(io::BufReader::new(file?.take(MAX_BYTES)))?,
+        };
+        if content.version != VERSION {
+            return Err(io::Error::other(format!(
+                "its version is {}, and this owl reads {VERSION}",
+                content.version
+            )));
+        }
+        Ok(content)
+    }
+
+    pub fn load(&self) -> io::Result<Tuning> {
+        let entry = self.content()?.devices.remove(&self.key);
+        let tuning: Tuning = entry.map(serde_json::from_value).transpose()?.unwrap_or_default();
+        match tuning.plans.iter().find(|tuned| !tuned.plan.is_sound()) {
+            Some(tuned) => Err(io::Error::other(format!("the plan for {} is impossible", tuned.exponent))),
+            None => Ok(tuning),
+        }
+    }
+
+    /// Changes this device's entry. A file that cannot be read is left alone.
+    pub fn update(&self, change: impl FnOnce(&mut Tuning)) -> io::Result<()> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _guard = ONE_AT_A_TIME.lock();
+        let (mut content, mut tuning) = (self.content()?, self.load()?);
+        change(&mut tuning);
+        content.devices.insert(self.key.clone(), serde_json::to_value(tuning)?);
+        replace(&self.path, &serde_json::to_vec(&content)?)
+    }
+}

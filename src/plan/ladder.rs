@@ -1,0 +1,82 @@
+//! The sizes of transform, and the exponents that each can take. `docs/engine.md` gives the method.
+
+use super::{Arithmetic, MAX_EXPONENT, MIN_EXPONENT};
+use std::fmt;
+use std::ops::RangeInclusive;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub arithmetic: Arithmetic,
+    pub words: u64,
+}
+
+/// Standard deviations of a product that must fit: one word in 10^17 lies beyond.
+const DEVIATIONS: f64 = 8.6;
+
+impl Size {
+    /// The base-2 logarithm of the largest product to expect of random words of no bits.
+    ///
+    /// A word of the square sums N/2 doubled products of weighted words, each word with a variance
+    /// of 2.16 / 12 * 4^bits.
+    fn product_bits(self) -> f64 {
+        (DEVIATIONS * 2.16 / 12.0 * (2.0 * self.words as f64).sqrt()).log2()
+    }
+
+    pub fn max_bits_per_word(self) -> f64 {
+        match self.arithmetic {
+            Arithmetic::Fp64 => {
+                let by_roundoff = 18.42 - 0.28 * ((self.words as f64).log2() - 22.0);
+                let by_carry = 31.0 - self.product_bits();
+                by_roundoff.min(by_carry)
+            }
+            // The two primes hold 92 bits, of which the run-time watch allows a share.
+            Arithmetic::Ntt => (92.0 + crate::engine::ROUNDOFF_LIMIT.log2() - self.product_bits()) / 2.0,
+        }
+    }
+
+    /// At the start of a walk a carry is spread over two words only, and leaves about
+    /// sqrt(N) / 4 in the second. Below this many bits that would outgrow the words.
+    pub fn min_bits_per_word(self) -> f64 {
+        (self.words as f64).log2() / 2.0 + 2.0
+    }
+
+    pub fn exponents(self) -> RangeInclusive<u64> {
+        let smallest = (self.min_bits_per_word() * self.words as f64).ceil() as u64;
+        let largest = (self.max_bits_per_word() * self.words as f64) as u64;
+        smallest.max(MIN_EXPONENT)..=largest.min(MAX_EXPONENT)
+    }
+}
+
+/// Every size, smallest first, to one beyond the first that reaches [`MAX_EXPONENT`].
+pub fn ladder(arithmetic: Arithmetic) -> Vec<Size> {
+    // The odd factors in use, and the size from which each is.
+    let factors: &[(u64, &[u64])] = match arithmetic {
+        Arithmetic::Fp64 => &[
+            (1 << 9, &[1]),
+            (1 << 13, &[3]),
+            (1 << 17, &[5, 7]),
+            (1 << 20, &[9, 13, 15, 21, 25, 27, 33, 35, 45, 75]),
+        ],
+        Arithmetic::Ntt => &[(1 << 9, &[1]), (1 << 13, &[3]), (1 << 16, &[7, 9]), (1 << 18, &[21])],
+    };
+    let mut sizes = Vec::new();
+    for &(from, odd_factors) in factors {
+        let all = odd_factors.iter().flat_map(|odd| (0..28).map(move |twos| odd << twos));
+        sizes.extend(all.filter(|&words| words >= from).map(|words| Size { arithmetic, words }));
+    }
+    sizes.sort_by_key(|size| size.words);
+    sizes.truncate(sizes.iter().take_while(|size| *size.exponents().end() < MAX_EXPONENT).count() + 2);
+    sizes
+}
+
+impl fmt::Display for Size {
+    /// In K or M, exactly, so that `-fft` reads it back.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.words {
+            words if words >= 1 << 20 && words.is_multiple_of(1 << 17) => {
+                write!(f, "{}M", words as f64 / 1_048_576.0)
+            }
+            words => write!(f, "{}K", words as f64 / 1024.0),
+        }
+    }
+}

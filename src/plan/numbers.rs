@@ -1,0 +1,161 @@
+//! The constants of each arithmetic, laid out as its file in `cl/arith/` reads them.
+//!
+//! A root `(k, n)` is the k-th power of the forward n-th root of unity, e^(-2 pi i / n).
+
+use super::field::{Element, P31, P61, Roots};
+use super::{Arithmetic, fixed};
+use std::sync::LazyLock;
+
+/// What a table entry is for.
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    Forward,
+    /// The argument of `nudge`.
+    Nudge,
+    /// The conjugate of the inverse, divided by an odd number, for `mul_conjugate`.
+    Inverse {
+        over: u64,
+    },
+}
+
+pub trait Numbers: Sync {
+    /// Whether every root's inverse is its conjugate. If not, the inverses need tables of their
+    /// own, and those of the first height stage also undo the odd factor of the transform's scale.
+    fn is_unitary(&self) -> bool;
+    /// Cells of 16 bytes in a `Factor`.
+    fn factor_cells(&self) -> u64;
+    /// Appends a `Factor`.
+    fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role);
+    /// The first two fields of a `Weight` for 2^(r/n), its inverse divided by `scale`.
+    fn weight(&self, r: u64, n: u64, scale: u64) -> [u64; 2];
+    /// What the kernels' `worst` means, where 0.5 loses the result.
+    fn roundoff(&self, worst: u32) -> f64;
+
+    /// The arguments of `turn` for a root.
+    fn turn(&self, k: u64, n: u64) -> String;
+    /// The arguments of `scale` for 1 / `count`.
+    fn reciprocal(&self, count: u64) -> String;
+    /// The arguments of `scale` for `(w + 1/w) / 2`, with w of odd order.
+    fn cosine(&self, k: u64, n: u64) -> String;
+    /// The arguments of `scale` for `(w - 1/w) / 2`, divided by -i if the arithmetic is unitary.
+    fn sine(&self, k: u64, n: u64) -> String;
+}
+
+pub fn numbers(arithmetic: Arithmetic) -> &'static dyn Numbers {
+    static NTT: LazyLock<Ntt> = LazyLock::new(|| Ntt { big: Roots::new(), small: Roots::new() });
+    match arithmetic {
+        Arithmetic::Fp64 => &Fp64,
+        Arithmetic::Ntt => &*NTT,
+    }
+}
+
+struct Fp64;
+
+/// A double as an exact literal.
+fn hexadecimal(x: f64) -> String {
+    let (sign, bits) = (if x < 0.0 { "-" } else { "" }, x.abs().to_bits());
+    format!("{sign}0x1.{:013x}p{}", bits % (1 << 52), (bits >> 52) as i64 - 1023)
+}
+
+impl Numbers for Fp64 {
+    fn is_unitary(&self) -> bool {
+        true
+    }
+
+    fn factor_cells(&self) -> u64 {
+        1
+    }
+
+    fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role) {
+        let (cos, sin) = fixed::cos_sin(n - k % n, n);
+        let cos = if matches!(role, Role::Nudge) { cos.minus_one() } else { cos };
+        table.extend([cos.to_f64().to_bits(), sin.to_f64().to_bits()]);
+    }
+
+    fn weight(&self, r: u64, n: u64, scale: u64) -> [u64; 2] {
+        [fixed::exp2(r as i64, n).to_f64().to_bits(), fixed::exp2(-(r as i64), n).divided_by(scale).to_bits()]
+    }
+
+    fn roundoff(&self, worst: u32) -> f64 {
+        // `min` drops a NaN.
+        f64::from_bits(u64::from(worst) << 32).abs().min(0.5)
+    }
+
+    fn turn(&self, k: u64, n: u64) -> String {
+        let (cos, sin) = fixed::cos_sin(n - k % n, n);
+        format!("{}, {}", hexadecimal(cos.to_f64()), hexadecimal(sin.over(cos)))
+    }
+
+    fn reciprocal(&self, count: u64) -> String {
+        hexadecimal(1.0 / count as f64)
+    }
+
+    fn cosine(&self, k: u64, n: u64) -> String {
+        hexadecimal(fixed::cos_sin(k, n).0.to_f64())
+    }
+
+    fn sine(&self, k: u64, n: u64) -> String {
+        hexadecimal(fixed::cos_sin(k, n).1.to_f64())
+    }
+}
+
+struct Ntt {
+    big: Roots<P61>,
+    small: Roots<P31>,
+}
+
+fn in_role<const P: u64>(roots: &Roots<P>, k: u64, n: u64, role: Role) -> Element<P> {
+    match role {
+        Role::Forward | Role::Nudge => roots.get(k, n),
+        Role::Inverse { over: 1 } => roots.get(n - k % n, n).conjugate(),
+        Role::Inverse { over } => roots.get(n - k % n, n).conjugate().times(Element::inverse_of(over)),
+    }
+}
+
+fn scale_arguments(big: u64, small: u64) -> String {
+    format!("{big:#x}ul, {small:#x}u")
+}
+
+impl Numbers for Ntt {
+    fn is_unitary(&self) -> bool {
+        false
+    }
+
+    fn factor_cells(&self) -> u64 {
+        2
+    }
+
+    fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role) {
+        let (big, small) = (in_role(&self.big, k, n, role), in_role(&self.small, k, n, role));
+        let limbs = |x: u64| (x & P31) | (x >> 31 << 32);
+        table.extend([limbs(big.real), limbs(big.imaginary), small.real | small.imaginary << 32, 0]);
+    }
+
+    fn weight(&self, r: u64, n: u64, scale: u64) -> [u64; 2] {
+        // Two has order 61 or 31, so its n-th root is the power 1/n modulo that order.
+        let forward = |order: u64| (0..order).find(|shift| shift * n % order == r % order).unwrap_or(0);
+        let inverse = |order: u64| (2 * order - forward(order) - u64::from(scale.trailing_zeros())) % order;
+        [forward(61) | forward(31) << 32, inverse(61) | inverse(31) << 32]
+    }
+
+    fn roundoff(&self, worst: u32) -> f64 {
+        (f64::from(worst) / P31 as f64).min(0.5)
+    }
+
+    fn turn(&self, k: u64, n: u64) -> String {
+        let (big, small) = (self.big.get(k, n), self.small.get(k, n));
+        format!("{:#x}ul, {:#x}ul, {:#x}u, {:#x}u", big.real, big.imaginary, small.real, small.imaginary)
+    }
+
+    fn reciprocal(&self, count: u64) -> String {
+        scale_arguments(Element::<P61>::inverse_of(count).real, Element::<P31>::inverse_of(count).real)
+    }
+
+    fn cosine(&self, k: u64, n: u64) -> String {
+        scale_arguments(self.big.even_odd(k, n).0, self.small.even_odd(k, n).0)
+    }
+
+    fn sine(&self, k: u64, n: u64) -> String {
+        scale_arguments(self.big.even_odd(k, n).1, self.small.even_odd(k, n).1)
+    }
+}

@@ -1,0 +1,200 @@
+//! Lists the plans that fit an exponent, a request and a device, the likely fastest first.
+
+use super::shape::radices;
+use super::{Arithmetic, Carry, FftSpec, Line, MAX_EXPONENT, Pass, Plan, Size, Tiles, cost, ladder};
+use crate::residue::Exponent;
+
+/// What the planner knows of a device.
+#[derive(Clone, Copy, Debug)]
+pub struct Hardware {
+    pub max_group: u32,
+    /// The most local memory that one group may take.
+    pub group_local: u64,
+    /// The local memory that the groups on one compute unit share.
+    pub unit_local: u64,
+    pub compute_units: u32,
+}
+
+/// How wide the work-groups are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Width {
+    /// Filled with lines up to this many threads.
+    Filled(u32),
+    /// As few lines to a group as will do.
+    Narrow,
+}
+
+/// The sizes that may run `exponent`, smallest first, or why there is none.
+pub fn sizes(
+    exponent: Exponent,
+    arithmetic: Arithmetic,
+    spec: Option<&FftSpec>,
+) -> Result<Vec<Size>, String> {
+    if exponent.get() > MAX_EXPONENT {
+        return Err(format!("exponent {exponent} is above the maximum of {MAX_EXPONENT}"));
+    }
+    let all = ladder(arithmetic);
+    let fitting: Vec<Size> =
+        all.iter().copied().filter(|size| size.exponents().contains(&exponent.get())).collect();
+    let words = match spec {
+        None => return Ok(fitting),
+        Some(FftSpec::Size(words)) => *words,
+        Some(FftSpec::Shape(sides)) => {
+            sides.iter().fold(1, |words: u64, &side| words.saturating_mul(side.into()))
+        }
+    };
+    // A size between two of the ladder's, as other programs have, means the next one up.
+    let forced = all.iter().find(|size| size.words >= words).copied().unwrap_or(Size { arithmetic, words });
+    if fitting.contains(&forced) {
+        return Ok(fitting.into_iter().filter(|size| size.words >= forced.words).collect());
+    }
+    let names: Vec<String> = fitting.iter().map(Size::to_string).collect();
+    Err(format!(
+        "-fft {} is unsafe for exponent {exponent}, at {:.2} bits a word; the {arithmetic} sizes that fit are {}",
+        Size { arithmetic, words },
+        exponent.get() as f64 / words as f64,
+        names.join(", ")
+    ))
+}
+
+/// The best plan for each shape of each size, the likely fastest first.
+pub fn plans(sizes: impl Iterator<Item = Size>, hardware: Hardware, width: Width, carry: Carry) -> Vec<Plan> {
+    let shapes =
+        |size: Size| Search { arithmetic: size.arithmetic, hardware, width }.shapes(size.words, carry);
+    let mut found: Vec<(f64, Plan)> =
+        sizes.flat_map(shapes).map(|plan| (cost::of_plan(&plan, hardware), plan)).collect();
+    // A width is honoured wherever the transform can fill it, in both passes if possible.
+    let unfilled = |plan: &Plan| match width {
+        Width::Filled(group) => {
+            (group - plan.width.group(), plan.middle > 1, plan.height.group() * 2 <= group)
+        }
+        Width::Narrow => (0, false, false),
+    };
+    found.sort_by(|a, b| unfilled(&a.1).cmp(&unfilled(&b.1)).then(a.0.total_cmp(&b.0)));
+    found.into_iter().map(|(_, plan)| plan).collect()
+}
+
+struct Search {
+    arithmetic: Arithmetic,
+    hardware: Hardware,
+    width: Width,
+}
+
+impl Search {
+    fn shapes(&self, words: u64, carry: Carry) -> Vec<Plan> {
+        let mut found = Vec::new();
+        for column_length in
+            (5..=12).map(|bits| 1u32 << bits).filter(|&length| words.is_multiple_of(2 * u64::from(length)))
+        {
+            let row_length = (words / u64::from(column_length)) as u32;
+            let Some(width) = self.best_line(Pass::Width, column_length, row_length / 2) else { continue };
+            let middles = [1].iter().chain(radices(self.arithmetic));
+            for &middle in middles.filter(|&&middle| row_length.is_multiple_of(2 * middle)) {
+                let rows = (column_length / 2 + 1) * middle;
+                let Some(height) = self.best_line(Pass::Height, row_length / middle, rows) else { continue };
+                let plan = Plan {
+                    arithmetic: self.arithmetic,
+                    width: width.clone(),
+                    middle,
+                    height,
+                    tiles: Tiles::None,
+                    carry,
+                };
+                let tiled = [Tiles::Apart, Tiles::Neighbours, Tiles::None]
+                    .map(|tiles| Plan { tiles, ..plan.clone() });
+                found.extend(
+                    tiled.into_iter().find(|plan| plan.is_sound() && cost::suits_tiles(plan, self.hardware)),
+                );
+            }
+        }
+        found
+    }
+
+    /// The cheapest way to transform `count` lines of `length` values.
+    fn best_line(&self, pass: Pass, length: u32, count: u32) -> Option<Line> {
+        let mut schedules = Vec::new();
+        let product = if pass == Pass::Height { length / 2 } else { length };
+        self.factor(product, &mut Vec::new(), &mut schedules);
+        let lines = schedules.iter().flat_map(|radices| {
+            [8, 12, 16, 18].into_iter().filter_map(|points| self.line(pass, radices, points, count))
+        });
+        let rank = |line: Line| {
+            let filled = pass == Pass::Height || self.width == Width::Filled(line.group());
+            (!filled, cost::of_line(&line, pass, self.arithmetic, count, self.hardware), line)
+        };
+        lines.map(rank).min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|best| best.2)
+    }
+
+    /// Every way to write `product` as two to four radices.
+    fn factor(&self, product: u32, start: &mut Vec<u32>, found: &mut Vec<Vec<u32>>) {
+        if product == 1 && start.len() >= 2 {
+            found.push(start.clone());
+        }
+        if start.len() < 4 {
+            for &radix in radices(self.arithmetic).iter().filter(|&&radix| product.is_multiple_of(radix)) {
+                start.push(radix);
+                self.factor(product / radix, start, found);
+                start.pop();
+            }
+        }
+    }
+
+    /// The line with these radices in which a thread holds at most `points` values, if it fits.
+    fn line(&self, pass: Pass, radices: &[u32], points: u32, count: u32) -> Option<Line> {
+        let last = radices.len() - 1;
+        let mut line = Line {
+            radices: radices.to_vec(),
+            loads: (0..=last).map(|stage| self.loads(pass, stage)).collect(),
+            own_stages: last.min(2) as u32,
+            threads: 1,
+            lines: 1,
+            whole: true,
+            resident: 1,
+        };
+        for stage in line.stages(pass) {
+            let rounds = Some(points / (stage.radix * stage.twins)).filter(|&rounds| rounds > 0)?;
+            line.threads = line.threads.max(stage.flies().div_ceil(rounds));
+        }
+        if pass == Pass::Width && (radices[0] != points || ![points, points / 2].contains(&radices[last])) {
+            return None;
+        }
+        line.threads = if line.threads > 32 {
+            line.threads.next_multiple_of(32)
+        } else {
+            line.threads.next_power_of_two()
+        };
+        let (widest, wanted) = match self.width {
+            Width::Filled(group) => (group, group),
+            Width::Narrow => (512, line.threads.max(32)),
+        };
+        if line.threads > widest.min(self.hardware.max_group) {
+            return None;
+        }
+        let most_lines = (wanted.min(self.hardware.max_group) / line.threads).min(count);
+        let usable =
+            |lines: &u32| pass == Pass::Height || lines.is_power_of_two() && count.is_multiple_of(*lines);
+        (1..=most_lines).rev().filter(usable).find_map(|lines| self.fit(Line { lines, ..line.clone() }, pass))
+    }
+
+    fn loads(&self, pass: Pass, stage: usize) -> u32 {
+        const ALL: u32 = (1 << 18) - 2;
+        const EVERY_FOURTH: u32 = 1 << 1 | 1 << 4 | 1 << 8 | 1 << 12 | 1 << 16;
+        match (self.arithmetic, pass, stage) {
+            (Arithmetic::Ntt, ..) | (_, _, 0) => ALL,
+            _ => EVERY_FOURTH,
+        }
+    }
+
+    /// Settles the use of local memory and registers.
+    fn fit(&self, mut line: Line, pass: Pass) -> Option<Line> {
+        let registers = cost::registers(&line, pass, self.arithmetic);
+        let by_registers =
+            (cost::UNIT_REGISTERS / (registers * line.group().next_multiple_of(32))).clamp(1, 32);
+        let whole_bytes = line.local_bytes(pass, self.arithmetic);
+        line.whole = whole_bytes <= self.hardware.group_local
+            && whole_bytes * u64::from(by_registers) <= self.hardware.unit_local;
+        let bytes = line.local_bytes(pass, self.arithmetic);
+        line.resident = u64::from(by_registers).min(self.hardware.unit_local / bytes).max(1) as u32;
+        (bytes <= self.hardware.group_local).then_some(line)
+    }
+}

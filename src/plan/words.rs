@@ -1,0 +1,116 @@
+//! A residue as N balanced words of irrational average length, and the weights that go with them.
+//!
+//! Word m starts at bit ceil(m * E / N).
+
+use super::{Plan, numbers};
+use crate::residue::{Exponent, Residue};
+use rug::Integer;
+use rug::integer::Order;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Digits {
+    exponent: Exponent,
+    words: u64,
+}
+
+impl Digits {
+    pub fn new(exponent: Exponent, words: u64) -> Self {
+        Self { exponent, words }
+    }
+
+    fn start(self, word: u64) -> u64 {
+        (word * self.exponent.get()).div_ceil(self.words)
+    }
+
+    /// The word that holds a bit, and the bit's place in it.
+    pub fn locate(self, bit: u64) -> (u64, u32) {
+        let word = bit * self.words / self.exponent.get();
+        (word, (bit - self.start(word)) as u32)
+    }
+
+    /// The length of each word in turn.
+    fn lengths(self) -> impl Iterator<Item = u32> {
+        let (small, excess) = ((self.exponent.get() / self.words) as u32, self.exponent.get() % self.words);
+        let mut phase = 0;
+        (0..self.words).map(move |_| {
+            let big = phase < excess;
+            phase = (phase + if big { self.words } else { 0 }).wrapping_sub(excess);
+            small + u32::from(big)
+        })
+    }
+
+    /// Splits a residue into words; `narrow` converts each for storage.
+    pub fn split<T>(self, value: &Residue, narrow: impl Fn(i64) -> T) -> Vec<T> {
+        let limbs: Vec<u64> = value.value().to_digits(Order::Lsf);
+        let limb = |index: u64| u128::from(limbs.get(index as usize).copied().unwrap_or(0));
+        // The words' own top bits decide each borrow, and the last one borrows around the circle.
+        let mut borrow = i64::from(value.value().get_bit(self.exponent.bits() - 1));
+        let mut bit = 0;
+        let word = |length: u32| {
+            let window = ((limb(bit / 64) | limb(bit / 64 + 1) << 64) >> (bit % 64)) as i64;
+            let balanced = window << (64 - length) >> (64 - length);
+            bit += u64::from(length);
+            narrow(balanced + std::mem::replace(&mut borrow, i64::from(balanced < 0)))
+        };
+        self.lengths().map(word).collect()
+    }
+
+    /// Joins words of any size and sign.
+    pub fn join<T: Copy + Into<i64>>(self, words: &[T]) -> Residue {
+        let mut limbs = Vec::with_capacity(self.exponent.get() as usize / 64 + 1);
+        let (mut pending, mut filled) = (0i128, 0);
+        for (&word, length) in words.iter().zip(self.lengths()) {
+            pending = pending.wrapping_add(i128::from(word.into()) << filled);
+            filled += length;
+            if filled >= 64 {
+                limbs.push(pending as u64);
+                (pending, filled) = (pending >> 64, filled - 64);
+            }
+        }
+        limbs.push(pending as u64 & ((1 << filled) - 1));
+        Residue::new(self.exponent, Integer::from_digits(&limbs, Order::Lsf) + (pending >> filled))
+    }
+
+    /// The low 64 bits of the residue from its first and last few words, unless what lies between
+    /// could change them: that is so for a residue close to 0 or to the modulus.
+    pub fn res64(self, first: &[i64], last: &[i64]) -> Option<u64> {
+        let sum = |words: &[i64], from: u64| -> Integer {
+            let place = |index: u64| (self.start(from + index) - self.start(from)) as u32;
+            (0..).zip(words).map(|(index, &word)| Integer::from(word) << place(index)).sum()
+        };
+        let top_from = self.words - last.len() as u64;
+        let (top, top_bits) = (sum(last, top_from), (self.exponent.get() - self.start(top_from)) as u32);
+        // The words below the top ones add less than 2^64 to their sum.
+        let wraps = |doubt: i128| Integer::from(&top + doubt) >> top_bits;
+        (wraps(-1 << 64) == wraps(1 << 64)).then(|| (sum(first, 0) + wraps(0)).to_u64_wrapping())
+    }
+
+    /// A `Weight` of the kernels. Its phase is rounded up, so that sums of a few stay in order.
+    fn weight(self, plan: &Plan, word: u64, scale: u64) -> [u64; 3] {
+        let r = self.start(word) * self.words - word * self.exponent.get();
+        let [forward, inverse] = numbers(plan.arithmetic).weight(r, self.words, scale);
+        [forward, inverse, (r << 32).div_ceil(self.words)]
+    }
+
+    /// The table that `first_weight` reads.
+    pub fn weights(self, plan: &Plan) -> Vec<u64> {
+        let columns = u64::from(plan.columns());
+        let of_threads =
+            (0..plan.width.threads.into()).map(|thread: u64| self.weight(plan, 2 * columns * thread, 1));
+        let of_columns = |scale: u64| (0..columns).map(move |column| self.weight(plan, 2 * column, scale));
+        of_threads
+            .chain(of_columns(self.words / 2))
+            .chain(of_columns(plan.column_length().into()))
+            .flatten()
+            .collect()
+    }
+
+    /// The kernels' `Digits`.
+    pub fn constants(self, plan: &Plan) -> Vec<u64> {
+        let pairs = u64::from(plan.width.radices[0]);
+        let steps =
+            (0..2 * pairs).flat_map(|word| self.weight(plan, word / 2 * (self.words / pairs) + word % 2, 1));
+        let big_below = ((self.exponent.get() % self.words) << 32) / self.words;
+        steps.chain([(self.exponent.get() / self.words) | big_below << 32]).collect()
+    }
+}
