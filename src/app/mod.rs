@@ -56,15 +56,16 @@ fn run(Invocation { flags, ignored }: &Invocation) -> anyhow::Result<Exit> {
         console::print(concat!("owl ", env!("CARGO_PKG_VERSION")));
         return Ok(Exit::Done);
     }
-    let note = format!("ignoring flags of gpuOwl and PRPLL that mean nothing to owl: {}", ignored.join(", "));
-    let note = (!ignored.is_empty()).then_some(note.as_str());
-    if let Some(mode) = modes::chosen(flags) {
-        note.inspect(|note| console::complain(note));
-        return mode();
+    if !ignored.is_empty() {
+        let names = ignored.join(", ");
+        console::complain(&format!("ignoring flags of gpuOwl and PRPLL that mean nothing to owl: {names}"));
+    }
+    if let Some(outcome) = modes::run(flags) {
+        return outcome.map(|()| Exit::Done);
     }
     let prp = flags.prp.map(|exponent| (exponent, Kind::prp(None, Vec::new())));
     let single = prp.or(flags.ll.map(|exponent| (exponent, Kind::Ll)));
-    work::run(flags, note, single.map(|(exponent, kind)| Job { exponent, kind, aid: None }))
+    work::run(flags, single.map(|(exponent, kind)| Job { exponent, kind, aid: None }))
 }
 
 fn settings(flags: &Flags) -> Settings {

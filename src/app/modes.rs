@@ -4,7 +4,7 @@ use super::cli::Flags;
 use super::console::{self, Log, print};
 use super::devices::{self, Target};
 use super::progress::{Display, time_left};
-use super::{Exit, status, stop, tools};
+use super::{status, stop, tools};
 use crate::files::lane::Lane;
 use crate::gpu::Device;
 use crate::residue::Exponent;
@@ -15,61 +15,54 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The mode that the flags ask for, if any.
-pub fn chosen(flags: &Flags) -> Option<Box<dyn FnOnce() -> Result<Exit> + '_>> {
+/// Runs the mode that the flags ask for; `None` if they ask for none.
+pub fn run(flags: &Flags) -> Option<Result<()>> {
     let context =
-        || tools::Context { options: devices::options(flags), print: Arc::new(print), stop: &stop::FLAG };
-    let done = |()| Exit::Done;
+        &tools::Context { options: devices::options(flags), print: Arc::new(print), stop: &stop::FLAG };
     Some(if flags.status {
-        Box::new(|| status::show(flags))
+        status::show(flags)
     } else if let Some(proof) = &flags.verify {
-        Box::new(|| verify(flags, proof))
+        verify(flags, proof)
     } else if let Some(duration) = flags.stress {
-        Box::new(move || stress(flags, duration))
+        stress(flags, duration)
     } else if flags.selfcheck {
-        Box::new(move || {
-            stop::fail_if_abandoned();
-            let named = devices::was_asked_for(flags).then(|| targets(flags)).transpose()?;
-            let named: Option<Vec<Device>> = named.map(|targets| targets.into_iter().flatten().collect());
-            tools::selfcheck(&context(), named.as_deref()).map(done)
-        })
+        selfcheck(flags, context)
     } else if flags.sizes {
-        Box::new(move || tools::sizes(&context()).map(done))
+        tools::sizes(context)
     } else if let Some(exponents) = &flags.roe {
         let exponents = exponents.clone().unwrap_or_default().0;
-        Box::new(move || {
-            on_each_device(flags, |device| tools::roe(&context(), device, &exponents, flags.iters))
-        })
+        on_each_device(flags, |device| tools::roe(context, device, &exponents, flags.iters))
     } else if flags.tune.is_some() {
-        Box::new(move || {
-            let exponents = exponents(flags)?;
-            on_each_device(flags, |device| tools::tune(&context(), device, &exponents))
-        })
+        exponents(flags).and_then(|all| on_each_device(flags, |device| tools::tune(context, device, &all)))
     } else if let Some(folder) = &flags.dump {
-        Box::new(move || {
-            let exponent = exponents(flags)?[0];
-            on_each_device(flags, |device| tools::dump(&context(), device, exponent, folder))
-        })
+        exponents(flags)
+            .and_then(|all| on_each_device(flags, |device| tools::dump(context, device, all[0], folder)))
     } else {
         let exponents = &flags.bench.as_ref()?.0;
-        Box::new(move || {
-            let bench = |target: &Target| {
-                tools::bench(&context(), target.as_ref(), exponents, flags.iters, flags.workers)
-            };
-            targets(flags)?.iter().try_for_each(bench).map(done)
-        })
+        let bench =
+            |target: &Target| tools::bench(context, target.as_ref(), exponents, flags.iters, flags.workers);
+        targets(flags).and_then(|targets| targets.iter().try_for_each(bench))
     })
+}
+
+/// The report is needed most when the named device cannot be found, so it comes before that error.
+fn selfcheck(flags: &Flags, context: &tools::Context) -> Result<()> {
+    stop::fail_if_abandoned();
+    let named = if devices::was_asked_for(flags) { targets(flags) } else { Ok(Vec::new()) };
+    let only: Vec<Device> = named.iter().flatten().flatten().cloned().collect();
+    tools::selfcheck(context, (!only.is_empty()).then_some(&only))?;
+    named.map(drop)
 }
 
 fn targets(flags: &Flags) -> Result<Vec<Target>> {
     devices::select(flags, &Log::default())
 }
 
-fn on_each_device(flags: &Flags, mode: impl Fn(&Device) -> Result<()>) -> Result<Exit> {
+fn on_each_device(flags: &Flags, mode: impl Fn(&Device) -> Result<()>) -> Result<()> {
     for target in targets(flags)? {
         mode(&target.context("this mode needs an OpenCL device; owl -h lists them")?)?;
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 fn named_exponents(flags: &Flags) -> Vec<Exponent> {
@@ -91,7 +84,7 @@ fn exponents(flags: &Flags) -> Result<Vec<Exponent>> {
     Ok(exponents)
 }
 
-fn verify(flags: &Flags, proof: &Path) -> Result<Exit> {
+fn verify(flags: &Flags, proof: &Path) -> Result<()> {
     stop::fail_if_abandoned();
     let mut backend = devices::backend(&targets(flags)?[0], flags, Arc::new(print));
     let verification =
@@ -100,7 +93,7 @@ fn verify(flags: &Flags, proof: &Path) -> Result<Exit> {
         Verification::Valid { number, probable_prime, res64 } => {
             let verdict = if probable_prime { "a probable prime" } else { "composite" };
             print(&format!("{} is valid: {number} is {verdict}, res64 {res64:016x}", proof.display()));
-            Ok(Exit::Done)
+            Ok(())
         }
         Verification::Invalid(reason) => bail!(reason),
         Verification::Stopped => bail!("stopped before {} was checked", proof.display()),
@@ -108,7 +101,7 @@ fn verify(flags: &Flags, proof: &Path) -> Result<Exit> {
 }
 
 /// All the chosen devices work at once, as they will in a real run.
-fn stress(flags: &Flags, duration: Duration) -> Result<Exit> {
+fn stress(flags: &Flags, duration: Duration) -> Result<()> {
     stop::fail_if_abandoned();
     let targets = targets(flags)?;
     let all_stable = std::thread::scope(|scope| {
@@ -116,7 +109,8 @@ fn stress(flags: &Flags, duration: Duration) -> Result<Exit> {
         let verdicts: Vec<_> = threads.collect::<Vec<_>>().into_iter().map(|thread| thread.join()).collect();
         verdicts.into_iter().all(|stable| stable.unwrap_or(false))
     });
-    Ok(if all_stable { Exit::Done } else { Exit::Failure })
+    ensure!(all_stable, "the stress test was not passed");
+    Ok(())
 }
 
 fn stress_one(flags: &Flags, target: &Target, duration: Duration) -> bool {

@@ -3,8 +3,8 @@
 use super::cli::Flags;
 use super::console::print;
 use super::progress::{microseconds, percent, time_for, time_left};
+use super::settings;
 use super::work::schedule::{priority, runnable, skip_message};
-use super::{Exit, settings};
 use crate::files::client::Outbox;
 use crate::files::lane::Lane;
 use crate::files::queue::Queue;
@@ -28,7 +28,7 @@ pub fn read(path: &Path, flags: &Flags) -> Result<(Vec<Job>, Vec<String>)> {
     Ok((jobs, skipped))
 }
 
-pub fn show(flags: &Flags) -> Result<Exit> {
+pub fn show(flags: &Flags) -> Result<()> {
     let settings = settings(flags);
     for lane in Lane::all() {
         let (jobs, skipped) = read(&lane.work(), flags)?;
@@ -46,7 +46,7 @@ pub fn show(flags: &Flags) -> Result<Exit> {
         .iter()
         .for_each(|proof| print(&format!("{} waits for its result to be sent", proof.display())));
     outbox.sending_problem(flags.results.as_deref()).inspect(|problem| print(problem));
-    Ok(Exit::Done)
+    Ok(())
 }
 
 /// The finish assumes that one worker runs the jobs in turn, starting now.

@@ -28,6 +28,16 @@ impl Lane {
         lanes
     }
 
+    /// Files that were probably meant as a queue, such as `Worktodo.txt` or `worktodo.txt.txt`.
+    pub fn misnamed() -> impl Iterator<Item = PathBuf> {
+        let queues: Vec<PathBuf> = Self::all().into_iter().map(Self::work).collect();
+        paths_in(here()).filter(move |path| {
+            let name = path.to_string_lossy().to_lowercase();
+            ["worktodo", "worktodo.txt", "worktodo.txt.txt", "worktodo.ini", "worktodo.rtf"].contains(&&*name)
+                && !queues.iter().any(|queue| same_file::is_same_file(queue, path).unwrap_or(false))
+        })
+    }
+
     /// The lane that this worker, counted from 0, turns to first.
     pub fn of_worker(worker: usize) -> Self {
         let lanes = Self::all();

@@ -79,6 +79,7 @@ fn a_result_is_written_as_soon_as_it_can_be() {
     let folder = Folder::with_work("Test=127\n");
     let mut owl = folder.start("-device cpu -wait -results later/results.txt");
     owl.wait_for("waiting for work");
+    assert!(owl.output().contains("is not a file in an existing folder"));
     folder.write("later/results.txt", "");
     folder.write("worktodo.txt", "Test=127\n\n");
     owl.wait_until(|_| folder.text("worktodo.txt") == "\n");
@@ -125,4 +126,12 @@ fn a_receipt_of_version_1_is_honoured() {
     folder.run("-device cpu").exits(0).never_says("starting");
     assert_eq!(folder.list(""), ["gpuowl.log", "owl.lock", "worktodo.txt"]);
     assert_eq!(folder.text("worktodo.txt"), "");
+}
+
+#[test]
+fn a_receipt_that_cannot_be_honoured_holds_up_only_its_own_exponent() {
+    let folder = Folder::with_work("Test=1277\nTest=127\n");
+    folder.write("owl-reported-1277.json", include_str!("fixtures/receipt-1.json").replace(":1,", ":2,"));
+    folder.run("-device cpu").exits(1).says("newer owl");
+    assert_eq!(summary(&folder.results()), ["LL 127"]);
 }

@@ -55,7 +55,7 @@ fn edited_mid_test(before: &str, after: &str) -> Folder {
     let owl = Held::start(&folder);
     folder.write("new", after);
     std::fs::rename(folder.path("new"), folder.path("worktodo.txt")).unwrap();
-    assert_eq!(owl.release(), Some(0));
+    owl.release().exits(0);
     folder
 }
 

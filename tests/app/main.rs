@@ -49,16 +49,25 @@ pub struct Held {
 
 impl Held {
     pub fn start(folder: &Folder) -> Self {
-        let mut child = folder.command("-device cpu -log 1").stdout(Stdio::piped()).spawn().unwrap();
-        let mut output = BufReader::new(child.stdout.take().unwrap());
-        assert!((&mut output).lines().any(|line| line.unwrap().contains("starting")));
-        Self { child, output }
+        // `env` undoes a `nohup` around the test run itself.
+        let mut command = folder.shell("exec env --default-signal $OWL -device cpu -log 1 -block 50");
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        let mut held = Self { child, output };
+        held.next_iteration();
+        held
     }
 
-    /// Lets it run to its end, and gives its exit code.
-    pub fn release(mut self) -> Option<i32> {
-        std::io::copy(&mut self.output, &mut std::io::sink()).unwrap();
-        self.child.wait().unwrap().code()
+    /// Reads one progress line.
+    pub fn next_iteration(&mut self) -> u64 {
+        let line = (&mut self.output).lines().map(Result::unwrap).find(|line| line.contains("% ")).unwrap();
+        line.split_whitespace().skip(3).find_map(|word| word.parse().ok()).unwrap()
+    }
+
+    /// Lets it run to its end.
+    pub fn release(mut self) -> Run {
+        let output = std::io::read_to_string(&mut self.output).unwrap();
+        Run { code: self.child.wait().unwrap().code(), output }
     }
 }
 

@@ -5,29 +5,20 @@ use crate::common::{Folder, Running, assert_right, run, start};
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 
-/// The iteration of each progress line.
-fn iterations(output: &str, exponent: &str) -> Vec<u64> {
-    let progress = output.lines().filter(|line| line.contains("% "));
-    let iteration =
-        |line: &str| line.split_once(exponent)?.1.split_whitespace().find_map(|word| word.parse().ok());
-    progress.filter_map(iteration).collect()
-}
-
 #[test]
 fn each_signal_saves_and_the_test_ends_with_one_right_result() {
-    for line in ["PRP=44501\n", "Test=44501\n"] {
-        let (folder, mut reached) = (Folder::with_work(line), 0);
+    for line in ["PRP=19949\n", "Test=19949\n"] {
+        let (folder, mut saved) = (Folder::with_work(line), 0);
         for signal in ["INT", "TERM", "HUP", "KILL"] {
-            // `env` undoes a `nohup` around the test run itself.
-            let mut owl =
-                start(&mut folder.shell("exec env --default-signal $OWL -device cpu -log 100 -block 50"));
-            owl.wait_until(|owl| iterations(&owl.output(), "44501").iter().any(|&at| at > reached + 300));
-            assert!(iterations(&owl.output(), "44501")[0] + 50 >= reached, "{}", owl.output());
-            owl.signal(signal);
-            let stopped = owl.finish();
+            let mut owl = Held::start(&folder);
+            assert!(owl.next_iteration() >= saved);
+            while owl.next_iteration() < saved + 300 {}
+            run(&mut folder.shell(&format!("kill -s {signal} {}", owl.child.id()))).exits(0);
+            let stopped = owl.release();
             if signal != "KILL" {
                 stopped.exits(0).says("stopped at iteration");
-                reached = iterations(&stopped.output, "44501").into_iter().max().unwrap();
+                // A PRP test saves at the edge of a block.
+                saved += 250;
             }
             assert_eq!(folder.text("worktodo.txt"), line);
         }

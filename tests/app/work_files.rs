@@ -136,3 +136,10 @@ fn a_huge_file_is_refused_unread() {
         folder.run("-device cpu").exits(code).says(name).says("limit of 16 MiB");
     }
 }
+
+#[test]
+fn a_queue_under_a_wrong_name_is_pointed_out() {
+    let folder = Folder::with_work("");
+    folder.write("worktodo.txt.txt", "Test=127\n");
+    assert_eq!(folder.run("-device cpu").exits(0).says("worktodo.txt.txt is not read").count("not read"), 1);
+}

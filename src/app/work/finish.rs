@@ -16,6 +16,7 @@ use crate::files::results::{self, Reporter};
 use crate::files::{here, name_between, paths_in, work_line};
 use crate::job::{Job, Kind};
 use crate::outcome::{Finding, Outcome};
+use crate::residue::Exponent;
 use crate::runner::{self, Settings};
 use crate::store::durable;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -159,8 +160,9 @@ fn retire(
     Ok(durable::remove(path)?)
 }
 
-/// Completes what a killed owl had left to do after writing a result.
-pub fn honour_receipts(settings: &Settings) -> Result<()> {
+/// Completes what a killed owl had left to do after writing a result. Gives the exponents for which
+/// that failed: their lines may still be in the queue, and must not run again.
+pub fn honour_receipts(settings: &Settings, log: &Log) -> Vec<Exponent> {
     let honour = |path: &Path| -> Result<()> {
         let receipt: Receipt = serde_json::from_reader(std::fs::File::open(path)?)?;
         ensure!(receipt.version == RECEIPT_VERSION, "it is from a newer owl");
@@ -170,7 +172,11 @@ pub fn honour_receipts(settings: &Settings) -> Result<()> {
         let queue = receipt.queued.then(|| open_queue(receipt.lane, &log)).transpose()?;
         retire(&job, &receipt, path, queue, settings)
     };
-    let mut receipts = paths_in(here()).filter(|path| name_between(path, RECEIPT_PREFIX, ".json").is_some());
-    receipts
-        .try_for_each(|path| honour(&path).with_context(|| format!("clearing up after {}", path.display())))
+    let left_undone = |path: PathBuf| {
+        let exponent = Exponent::new(name_between(&path, RECEIPT_PREFIX, ".json")?.parse().ok()?)?;
+        let error = honour(&path).err().filter(|error| !is_interruption(error))?;
+        log.warn(&format!("{}: {error:#}; M{exponent} is left alone while that file exists", path.display()));
+        Some(exponent)
+    };
+    paths_in(here()).filter_map(left_undone).collect()
 }

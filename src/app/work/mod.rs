@@ -23,7 +23,7 @@ use crate::runner::Settings;
 use anyhow::{Context, Result};
 use finish::Finished;
 use schedule::Schedule;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 use worker::Worker;
@@ -224,6 +224,18 @@ fn lock_folders(flags: &Flags) -> Result<Vec<FolderLock>> {
     Ok(locks)
 }
 
+/// Points out now what would otherwise show only days later, or never.
+fn warn_of_mistakes(flags: &Flags, log: &Log) {
+    if let Some(results) = &flags.results
+        && (results.is_dir() || !Path::new(".").join(results).parent().is_some_and(Path::is_dir))
+    {
+        log.warn(&format!("-results {} is not a file in an existing folder", results.display()));
+    }
+    for path in Lane::misnamed() {
+        log.warn(&format!("{} is not read: a queue is named worktodo.txt or worktodo-N.txt", path.display()));
+    }
+}
+
 /// Publishes the proofs whose results have been sent.
 fn release_proofs(outbox: &Outbox) {
     for released in outbox.release() {
@@ -257,26 +269,26 @@ fn supervise(shared: &Shared, workers: &std::sync::mpsc::Receiver<()>) {
 }
 
 /// Runs the queue, or only `single`.
-pub fn run(flags: &Flags, ignored: Option<&str>, single: Option<Job>) -> Result<Exit> {
+pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
     // Until the folder is locked nothing is written in it, not even the log.
     let targets = devices::select(flags, &Log::default())?;
     let _locks = lock_folders(flags)?;
     let (log, settings) = (main_log(), settings(flags));
     let user = flags.user.as_ref().map(|user| format!(", user {user:?}")).unwrap_or_default();
     log.note(&format!("owl {}{user}", env!("CARGO_PKG_VERSION")));
-    ignored.inspect(|note| log.note(note));
     targets.iter().for_each(|target| log.note(&devices::describe(target)));
+
+    warn_of_mistakes(flags, &log);
 
     let unsaved = Unsaved::begin();
     flags.pool.as_deref().into_iter().chain([here()]).for_each(lock::break_abandoned_in);
-    match finish::honour_receipts(&settings) {
-        Err(error) if finish::is_interruption(&error) => return Ok(Exit::Done),
-        honoured => honoured?,
-    }
+    let unsettled = finish::honour_receipts(&settings, &log);
     drop(unsaved);
 
     let count = if single.is_some() { 1 } else { targets.len() * flags.workers };
-    let shared = Shared { flags, settings: &settings, state: Mutex::default(), task_ended: Condvar::new() };
+    let state =
+        State { failed: !unsettled.is_empty(), schedule: Schedule::without(unsettled), ..State::default() };
+    let shared = Shared { flags, settings: &settings, state: Mutex::new(state), task_ended: Condvar::new() };
     let (alive, workers) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
         let spawn = |(number, target)| {

@@ -56,6 +56,11 @@ pub fn skip_message(queue: &Path, index: usize, text: &str, reason: &str) -> Str
 }
 
 impl Schedule {
+    /// A schedule that never gives out these exponents.
+    pub fn without(held: Vec<Exponent>) -> Self {
+        Self { held, ..Self::default() }
+    }
+
     pub fn release(&mut self, exponent: Exponent) {
         self.held.retain(|&held| held != exponent);
     }
