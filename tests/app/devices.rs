@@ -74,7 +74,7 @@ fn a_broken_platform_is_passed_over() {
 
 #[test]
 fn two_devices_work_through_one_queue() {
-    // Two exponents, and the same as in the sample queue, since each costs a kernel build.
+    // The exponents share a transform size, since each size costs a kernel build.
     let folder = Folder::with_work("PRP=1,2,9941,-1\nPRP=1,2,9973,-1\nTest=9941\nTest=9973\n");
     run(&mut on_pocl(&folder, "-device 0,1")).exits(0).says("on device 0").says("on device 1");
     let mut found = crate::summary(&folder.results());

@@ -97,6 +97,14 @@ fn a_disk_that_fills_mid_line_leaves_no_half_result() {
 }
 
 #[test]
+fn no_result_is_written_that_the_folder_could_not_remember() {
+    let folder = Folder::with_work("Test=1277\n");
+    let full = run(&mut folder.shell("(ulimit -f 0; $OWL -device cpu -results /dev/stdout) 2>&1 | cat"));
+    full.says("the work folder cannot be written").never_says("result written");
+    assert_eq!((full.count("\"worktype\""), folder.text("worktodo.txt")), (1, "Test=1277\n".into()));
+}
+
+#[test]
 fn a_line_torn_by_a_power_cut_does_not_spoil_the_next() {
     for (torn, lines) in [("{\"worktype\":\"LL\",\"sta", 1), ("{\"other", 2)] {
         let folder = Folder::with_work("Test=127\n");

@@ -20,7 +20,6 @@ fn the_log_has_the_shape_that_autoprimenet_reads() {
 }
 
 #[test]
-#[ignore = "needs the kernels"]
 fn a_device_run_logs_its_size_and_round_off() {
     let folder = Folder::new();
     folder

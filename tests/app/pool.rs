@@ -90,7 +90,6 @@ fn proofs_go_to_the_pool_and_cert_files_come_from_it() {
 }
 
 #[test]
-#[ignore = "needs the kernels"]
 fn a_device_that_refuses_everything_does_not_drain_the_pool() {
     let folder = pool_of("20996011\n24036583\n25964951\n30402457\n32582657\n");
     folder.run(&format!("{} -device 0 -fft 1K", member(0))).exits(3);

@@ -25,7 +25,6 @@ fn smallest_reorders_the_queue() {
 }
 
 #[test]
-#[ignore = "needs the kernels"]
 fn a_line_that_the_device_refuses_is_kept() {
     let refused = "PRP=N/A,1,2,136279841,-1\n";
     let folder = Folder::with_work(format!("{refused}Test=127\n"));

@@ -1,9 +1,7 @@
 //! K14: stopping, in each phase.
 
 use crate::Held;
-use crate::common::{Folder, Running, assert_right, run, start};
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use crate::common::{Folder, assert_right, run, start};
 
 #[test]
 fn each_signal_saves_and_the_test_ends_with_one_right_result() {
@@ -42,27 +40,25 @@ fn a_hangup_under_nohup_is_ignored() {
     assert_eq!(owl.finish().exits(0).count("result written"), 2);
 }
 
-/// Starts owl with a kernel build that never ends: the compiler reads a pipe that stays open.
-fn stuck_in_a_build(folder: &Folder, arguments: &str) -> (Running, File) {
-    run(&mut folder.shell("mkfifo pipe.h")).exits(0);
-    let mut command = folder.command(arguments);
-    command.env("POCL_EXTRA_BUILD_FLAGS", format!("-DPIPE -I{}", folder.root().display()));
-    command.env("POCL_CACHE_DIR", folder.path("pocl"));
-    let (mut owl, mut pipe) = (start(&mut command), None);
-    owl.wait_until(|_| {
-        pipe = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(folder.path("pipe.h")).ok();
-        pipe.is_some()
-    });
-    (owl, pipe.unwrap())
-}
+/// An OpenCL library whose compiler never returns. All other calls go to the real one.
+const STUCK_COMPILER: &str = r#"
+#include <unistd.h>
+int clBuildProgram(void) { write(2, "compiling\n", 10); for (;;) pause(); }
+"#;
 
 #[test]
-#[ignore = "needs the kernels"]
 fn a_signal_ends_a_kernel_build() {
     let folder = Folder::with_work("Test=9973\n");
-    let (owl, _pipe) = stuck_in_a_build(&folder, "-device 0");
-    owl.signal("TERM");
-    owl.finish().exits(0);
+    folder.write("stuck.c", STUCK_COMPILER);
+    run(&mut folder.shell("cc -shared -fPIC stuck.c -o stuck.so -Wl,--no-as-needed -l:libOpenCL.so.1"))
+        .exits(0);
+    // A stress test that was cut short has not shown the device to be stable.
+    for (arguments, code) in [("-device 0", 0), ("-device 0 -stress 1 -prp 9973", 1)] {
+        let mut owl = start(folder.command(arguments).env("OPENCL_DYLIB_PATH", folder.path("stuck.so")));
+        owl.wait_for("compiling\n");
+        owl.signal("TERM");
+        owl.finish().exits(code);
+    }
     assert_eq!(folder.text("worktodo.txt"), "Test=9973\n");
 }
 

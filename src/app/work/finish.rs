@@ -1,8 +1,10 @@
 //! Hands in a finished job, so that a kill at any step neither loses nor doubles its result.
 //!
-//! 1. The proof moves to the outbox and the result is synced. After a kill the line is still in the
-//!    queue, the runner gives the same outcome again, and the results file shows if it is there.
-//! 2. A receipt is stored. After a kill it alone leads through the remaining steps.
+//! 1. The proof moves to the outbox, a receipt is drafted, and the result is synced. After a kill the
+//!    line is still in the queue, the runner gives the same outcome again, and the results file shows
+//!    if it is there. The draft comes first because a full disk may still take a short append, which
+//!    nothing would then remember.
+//! 2. The receipt gets its name. After a kill it alone leads through the remaining steps.
 //! 3. The line is removed, the job's files are cleaned, and the receipt is deleted.
 
 use super::Task;
@@ -21,6 +23,7 @@ use crate::runner::{self, Settings};
 use crate::store::durable;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const RECEIPT_PREFIX: &str = "owl-reported-";
@@ -82,31 +85,34 @@ impl Finished {
             log.note(&format!("{} the proof is {}", self.task.identity.job.exponent, path.display()));
         }
         let queue = self.task.queued.then(|| open_queue(lane, &log)).transpose();
-        if !self.written {
-            match &queue {
-                Ok(Some(locked)) => {
-                    let current = locked.queue.find(&self.task.identity).map(|(job, _)| job);
-                    self.task.identity.job = current.unwrap_or(self.task.identity.job.clone());
+        match &queue {
+            Ok(Some(locked)) if !self.written => {
+                if let Some((current, _)) = locked.queue.find(&self.task.identity) {
+                    self.task.identity.job = current;
                 }
-                // The client may be giving the line an ID at this moment.
-                Err(error) if is_interruption(error) => return queue.map(drop),
-                _ => {}
             }
-            let path = results_file(flags, lane);
-            self.write_result(&path, &log)
-                .with_context(|| format!("{} cannot be written", path.display()))?;
+            // The client may be giving the line an ID at this moment.
+            Err(error) if is_interruption(error) => return queue.map(drop),
+            _ => {}
         }
-        proof.context("the proof cannot be moved to its folder")?;
-        let (job, queue) = (&self.task.identity.job, queue?);
-        let (line, outcome) = (work_line::format(job), self.outcome.clone());
+        let job = self.task.identity.job.clone();
+        let (line, outcome) = (work_line::format(&job), self.outcome.clone());
         let receipt = Receipt { version: RECEIPT_VERSION, line, queued: self.task.queued, lane, outcome };
         let path = PathBuf::from(format!("{RECEIPT_PREFIX}{}.json", job.exponent));
-        durable::write(&path, &serde_json::to_vec(&receipt)?)
-            .with_context(|| format!("{} cannot be written", path.display()))?;
-        retire(job, &receipt, &path, queue, settings)
+        durable::write_with(&path, |draft| {
+            let drafted = draft.write_all(&serde_json::to_vec(&receipt)?).and_then(|()| draft.sync_all());
+            drafted.map_err(explained("the work folder cannot be written"))?;
+            if !self.written {
+                let results = results_file(flags, lane);
+                let unwritable = format!("{} cannot be written", results.display());
+                self.write_result(&results, &log).map_err(explained(&unwritable))?;
+            }
+            proof.map(drop).map_err(explained("the proof cannot be moved to its folder"))
+        })?;
+        retire(&job, &receipt, &path, queue?, settings)
     }
 
-    fn write_result(&mut self, path: &Path, log: &Log) -> std::io::Result<()> {
+    fn write_result(&mut self, path: &Path, log: &Log) -> io::Result<()> {
         let _lock = log.patiently(|patience| FileLock::acquire_if_possible(path, patience))?;
         let job = &self.task.identity.job;
         // An attempt that fails may still have left the line there.
@@ -122,11 +128,13 @@ impl Finished {
     }
 }
 
+fn explained(what: &str) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{what}: {error}"))
+}
+
 /// Whether `error` is only a stop that came while waiting for a lock.
 pub fn is_interruption(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == std::io::ErrorKind::Interrupted)
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::Interrupted)
 }
 
 fn open_queue(lane: Lane, log: &Log) -> Result<LockedQueue> {

@@ -122,7 +122,7 @@ impl<'a> Worker<'a> {
             return log.note(&format!("{} the next start will hand in its result", job.exponent));
         }
         log.warn(&format!(
-            "{} {error:#}. The work and its files are kept, and owl will try again",
+            "{} cannot be handed in: {error:#}. The work and its files are kept, and owl will try again",
             job.exponent
         ));
         if !finished.written {
