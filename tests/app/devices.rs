@@ -64,6 +64,39 @@ fn a_missing_device_is_an_error_that_lists_the_others() {
     }
 }
 
+/// Gives the first device the UUID aaaa... and the PCI bus aa, and the second bbbb... and bb.
+const IDENTITIES: &str = r#"
+#include <dlfcn.h>
+#include <string.h>
+int clGetDeviceInfo(void *device, unsigned what, size_t size, void *value, size_t *length) {
+    static void *first;
+    if (!first) first = device;
+    unsigned mark = device == first ? 0xaa : 0xbb, pci[4] = {0, mark, 0, 0};
+    if (what != 0x106a && what != 0x410f) {
+        __typeof__(clGetDeviceInfo) *real = dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), "clGetDeviceInfo");
+        return real(device, what, size, value, length);
+    }
+    if (length) *length = 16;
+    if (value) what == 0x106a ? memset(value, mark, 16) : memcpy(value, pci, 16);
+    return 0;
+}
+"#;
+
+#[test]
+fn a_device_is_found_by_its_uid_or_pci_address() {
+    let folder = Folder::new();
+    let library = crate::opencl_library(&folder, IDENTITIES);
+    let cases = [
+        ("-pci BB:00.0", "b"),
+        ("-device 1 -pci 0000:aa:00.0", "a"),
+        ("-uid GPU-bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb", "b"),
+    ];
+    for (choice, mark) in cases {
+        run(on_pocl(&folder, &format!("-ll 127 {choice}")).env("OPENCL_DYLIB_PATH", &library)).exits(0);
+        assert_eq!(folder.results().pop().unwrap()["uid"], mark.repeat(32));
+    }
+}
+
 #[test]
 fn a_broken_platform_is_passed_over() {
     let folder = Folder::with_work("Test=127\n");

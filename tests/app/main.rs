@@ -41,6 +41,14 @@ pub fn summary(results: &[Value]) -> Vec<String> {
     results.iter().map(one).collect()
 }
 
+/// Builds a library for `OPENCL_DYLIB_PATH` from C. Calls that it lacks go to the real one.
+pub fn opencl_library(folder: &Folder, source: &str) -> std::path::PathBuf {
+    folder.write("shim.c", source);
+    run(&mut folder.shell("cc -shared -fPIC shim.c -o shim.so -ldl -Wl,--no-as-needed -l:libOpenCL.so.1"))
+        .exits(0);
+    folder.path("shim.so")
+}
+
 /// An owl that cannot get far into its first test, because nobody reads its line for each iteration.
 pub struct Held {
     pub child: Child,

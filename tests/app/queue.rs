@@ -27,11 +27,13 @@ fn smallest_reorders_the_queue() {
 #[test]
 fn a_line_that_the_device_refuses_is_kept() {
     let refused = "PRP=N/A,1,2,136279841,-1\n";
-    let folder = Folder::with_work(format!("{refused}Test=127\n"));
-    let run = folder.run("-device 0 -fft 1K");
-    assert_eq!(run.exits(3).count("worktodo.txt line 1: skipped"), 1);
-    assert_eq!(summary(&folder.results()), ["LL 127"]);
-    assert_eq!(folder.text("worktodo.txt"), refused);
+    for limit in ["-fft 1K", "-maxAlloc 20"] {
+        let folder = Folder::with_work(format!("{refused}Test=127\n"));
+        let run = folder.run(&format!("-device 0 -arith fp64 {limit}"));
+        assert_eq!(run.exits(3).count("worktodo.txt line 1: skipped"), 1);
+        assert_eq!(summary(&folder.results()), ["LL 127"]);
+        assert_eq!(folder.text("worktodo.txt"), refused);
+    }
 }
 
 #[test]

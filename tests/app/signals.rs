@@ -1,7 +1,7 @@
 //! K14: stopping, in each phase.
 
-use crate::Held;
 use crate::common::{Folder, assert_right, run, start};
+use crate::{Held, opencl_library};
 
 #[test]
 fn each_signal_saves_and_the_test_ends_with_one_right_result() {
@@ -40,7 +40,7 @@ fn a_hangup_under_nohup_is_ignored() {
     assert_eq!(owl.finish().exits(0).count("result written"), 2);
 }
 
-/// An OpenCL library whose compiler never returns. All other calls go to the real one.
+/// A compiler that never returns.
 const STUCK_COMPILER: &str = r#"
 #include <unistd.h>
 int clBuildProgram(void) { write(2, "compiling\n", 10); for (;;) pause(); }
@@ -49,12 +49,10 @@ int clBuildProgram(void) { write(2, "compiling\n", 10); for (;;) pause(); }
 #[test]
 fn a_signal_ends_a_kernel_build() {
     let folder = Folder::with_work("Test=9973\n");
-    folder.write("stuck.c", STUCK_COMPILER);
-    run(&mut folder.shell("cc -shared -fPIC stuck.c -o stuck.so -Wl,--no-as-needed -l:libOpenCL.so.1"))
-        .exits(0);
+    let library = opencl_library(&folder, STUCK_COMPILER);
     // A stress test that was cut short has not shown the device to be stable.
     for (arguments, code) in [("-device 0", 0), ("-device 0 -stress 1 -prp 9973", 1)] {
-        let mut owl = start(folder.command(arguments).env("OPENCL_DYLIB_PATH", folder.path("stuck.so")));
+        let mut owl = start(folder.command(arguments).env("OPENCL_DYLIB_PATH", &library));
         owl.wait_for("compiling\n");
         owl.signal("TERM");
         owl.finish().exits(code);
