@@ -6,7 +6,7 @@ use crate::theory::machine::{Fault, Symptom};
 
 /// Wrong values in a row, all different, that condemn the hardware.
 pub const MOST_FAILURES: u32 = 6;
-/// Safer plans tried in a row. A backend has three kinds to offer.
+/// New engines tried in a row. A backend has three kinds of safer plan to offer.
 pub const MOST_PLAN_CHANGES: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,9 +26,10 @@ pub struct Recovery {
 
 impl Recovery {
     pub fn remedy(&mut self, fault: Fault) -> Remedy {
-        // Round-off says nothing about the value, and is not looked at on fixed iterations.
+        // Round-off is looked at only now and then, so if it recurs it may be seen a little earlier.
         let repeated = self.last.replace(fault).is_some_and(|last| {
-            last == fault || (last.symptom, fault.symptom) == (Symptom::Roundoff, Symptom::Roundoff)
+            let both_roundoff = [last.symptom, fault.symptom] == [Symptom::Roundoff; 2];
+            last == fault || (both_roundoff && fault.iteration <= last.iteration)
         });
         self.count(fault.symptom, repeated);
         self.failures += 1;

@@ -120,14 +120,17 @@ impl<'a> Session<'a> {
         if self.stop.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let allowed = self.watch.recovery.may_replan();
-        let safer = if allowed { self.backend.open_safer(self.exponent, trouble)? } else { None };
-        let Some(engine) = safer else {
+        if !self.watch.recovery.may_replan() {
             return Err(RunError::Failed(format!(
                 "{reason}, and no safer plan is left to try on {}. Good savefiles are kept; \
                  please report this with the output of -selfcheck",
                 self.backend.name()
             )));
+        }
+        // Two passing faults can look alike, as two zeroed buffers do. A new engine may yet succeed.
+        let Some(engine) = self.backend.open_safer(self.exponent, trouble)? else {
+            self.watch.note(format!("{reason}; there is no safer plan, so the engine starts anew"));
+            return Ok(());
         };
         self.watch.note(format!("{reason}; moving to a safer plan"));
         if let Some(injector) = &self.injector {

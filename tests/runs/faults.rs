@@ -142,6 +142,11 @@ fn k6_recovery_ends_when_no_plan_is_left() {
 }
 
 #[test]
+fn k6_two_passing_faults_that_look_alike_end_no_test() {
+    survives(&prp_folder(SMALL), "", "zero:data:100,zero:data:2300").says("the engine starts anew");
+}
+
+#[test]
 fn k6_a_lost_device_ends_the_run_and_the_next_goes_on() {
     for folder in [prp_folder(SMALL), ll_folder(SMALL)] {
         with_faults(&folder, "-device cpu -saveEvery 0", "lost:data:1500").exits(1).says("device is lost");
@@ -149,13 +154,13 @@ fn k6_a_lost_device_ends_the_run_and_the_next_goes_on() {
     }
 }
 
-/// The device is lost at its 7000th squaring, which a test that went back to its start would reach.
+/// The device is lost at its 13,000th squaring, which a test that went back to its start would reach.
 #[test]
 fn k7_roundoff_at_the_limit_moves_to_the_next_size_and_keeps_the_progress() {
     for new_folder in [prp_folder, ll_folder] {
-        let (plain, folder) = (new_folder(ON_DEVICE), new_folder(ON_DEVICE));
+        let (plain, folder) = (new_folder(9973), new_folder(9973));
         plain.run("-device 0").exits(0);
-        with_faults(&folder, "-device 0 -log 500", "roundoff:data:3100,lost:data:7000")
+        with_faults(&folder, "-device 0 -log 500", "roundoff:data:6100,lost:data:13000")
             .exits(0)
             .says("round-off has reached 0.440");
         assert!(right_result(&folder)["fft-length"].as_u64() > right_result(&plain)["fft-length"].as_u64());
