@@ -238,7 +238,10 @@ impl Pipeline {
             Reply::Written(result) => self.saves.written(result, watch),
             Reply::ProofPoint(stored) => stored?.into_iter().for_each(|warning| watch.note(warning)),
             Reply::Converted(claim) => match &mut self.pending {
-                Some(pending) if pending.slot == Slot::Generation => pending.claim = Some(claim),
+                // A void claim must not displace the unverified savefile; its check sets the recovery going.
+                Some(pending) if pending.slot == Slot::Generation || claim.is_void() => {
+                    pending.claim = Some(claim)
+                }
                 _ => {
                     self.report_pending(claim.checkpoint.res64, Mark::Unchecked, watch);
                     self.release_reports(watch);
@@ -264,7 +267,8 @@ impl Pipeline {
     /// Needs no device: a checkpoint that has reached the CPU is saved even if the device is lost.
     pub fn settle(&mut self, watch: &mut Watch) -> Result<()> {
         self.collect(watch, Duration::MAX)?;
-        if let Some(claim) = self.pending.as_mut().and_then(|pending| pending.claim.take()) {
+        let claim = self.pending.as_mut().and_then(|pending| pending.claim.take());
+        if let Some(claim) = claim.filter(|claim| !claim.is_void()) {
             self.save_unverified(claim, watch);
         }
         self.release_reports(watch);

@@ -65,6 +65,11 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// Whether it shows a dead buffer, and so is sure to fail.
+    pub fn is_void(&self) -> bool {
+        self.checkpoint.check.is_zero() || self.twisted.is_zero()
+    }
+
     fn new(checkpoint: Checkpoint, data: &Residue) -> Self {
         let twist = 1 + checkpoint.iteration % (data.exponent().get() - 1);
         Self { checkpoint, twisted: data.shifted(twist), twist }
@@ -133,6 +138,10 @@ impl<'a> Chain<'a> {
         at: &Checkpoint,
         first_shift: u64,
     ) -> Result<Option<Self>> {
+        // No device could pass the check below on this value.
+        if at.check.is_zero() {
+            return Ok(None);
+        }
         let chain = Self::load(machine, origin, at, first_shift)?;
         if at.iteration == 0 {
             return Ok(Some(chain));

@@ -48,7 +48,7 @@ fn chain_fault(random: &mut Rng, total: u32, afterwards: u32) -> String {
 fn faults_in_prp_cert_and_proof_work_give_no_wrong_result() {
     let (mut random, wanted) = (random(), setting("OWL_CAMPAIGN_FAULTS", 24));
     let mut tally: BTreeMap<String, u64> = BTreeMap::new();
-    let (mut tests, mut restarts) = (0, 0);
+    let mut tests = 0;
     while tally.values().sum::<u64>() < wanted {
         let power = pick(&mut random, &[None, None, Some(0), Some(4), Some(4)]);
         let (folder, total, afterwards) = match power {
@@ -60,23 +60,18 @@ fn faults_in_prp_cert_and_proof_work_give_no_wrong_result() {
         let (shift, interval) =
             (pick(&mut random, &[0, 0, 1234]), pick(&mut random, &["120", "120", "0.02"]));
         let arguments = format!(
-            "-device 0 -block {BLOCK} -proof {} -shift {shift} -saveEvery {interval}",
+            "-device 0 -arith fp64 -block {BLOCK} -proof {} -shift {shift} -saveEvery {interval}",
             power.unwrap_or(0)
         );
         eprintln!("{} {arguments}: {}", folder.text("worktodo.txt").trim(), faults.join(","));
         let run = with_faults(&folder, &arguments, &faults.join(","));
-        // Giving up is allowed, as long as nothing is reported and nothing is lost.
-        if run.code != Some(0) {
-            assert!(run.exits(1).says("Good savefiles are kept").count("result written") == 0);
-            folder.run(&arguments).exits(0);
-            restarts += 1;
-        }
+        run.exits(0);
         assert_proof(&folder, &right_result(&folder), power.unwrap_or(0));
         struck(&run).for_each(|kind| *tally.entry(kind.to_owned()).or_default() += 1);
         tests += 1;
     }
     println!(
-        "{} faults in {tests} tests: no wrong result or proof, {restarts} runs gave up\n{tally:?}",
+        "{} faults in {tests} tests: no wrong result or proof, and every test finished\n{tally:?}",
         tally.values().sum::<u64>()
     );
 }
@@ -97,7 +92,7 @@ fn faults_in_ll_work_give_no_false_prime() {
             &[("first", 1), ("middle", middle), ("middle", middle), ("middle", middle), ("last", last)],
         );
         let (folder, fault) = (ll_folder(ON_DEVICE), format!("{damage}:{target}:{squaring}"));
-        with_faults(&folder, &format!("-device 0 -shift {}", random.u32(1..ON_DEVICE)), &fault)
+        with_faults(&folder, &format!("-device 0 -arith fp64 -shift {}", random.u32(1..ON_DEVICE)), &fault)
             .exits(0)
             .says("injected");
         let result = folder.result();

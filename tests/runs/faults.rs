@@ -146,6 +146,14 @@ fn k6_two_passing_faults_that_look_alike_end_no_test() {
     survives(&prp_folder(SMALL), "", "zero:data:100,zero:data:2300").says("the engine starts anew");
 }
 
+/// The device is lost while it checks the checkpoint, which has reached the host by then.
+#[test]
+fn k5_a_zero_is_not_saved_even_as_unverified() {
+    let folder = prp_folder(SMALL);
+    with_faults(&folder, "-device cpu -iters 600", "zero:data:100,lost:data:610").exits(1);
+    assert!(!folder.has("2003/2003-unverified.prp"));
+}
+
 #[test]
 fn k6_a_lost_device_ends_the_run_and_the_next_goes_on() {
     for folder in [prp_folder(SMALL), ll_folder(SMALL)] {
