@@ -25,7 +25,7 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
   local uint came_second, found_next, met_next;
   Line line = open_column(cells, tables);
   Walk walk = own_walk();
-  uint group = get_group_id(0), record = *ROUNDOFF, worst = 0, found_at_own_border = 0;
+  uint group = walking_group(), record = *ROUNDOFF, worst = 0, found_at_own_border = 0;
   bool leader = get_local_id(0) == 0, last_line = line_in_group() == LINES - 1;
   Carry carry[PAIRS];
   clear_carries(carry);
@@ -42,14 +42,9 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       load_column(u, data, line, column);
       // The announcement takes about as long as these loads.
       if ((step == 1) & leader) found_at_own_border = announce(BORDERS + group, stamp);
-#if PREFETCH == 1
-      if (step + 1 < walk.columns) prefetch_column(data, line, column + 1);
-#endif
       prefetch_weights(tables, line, column);
       inverse_column(u, line);
-#if PREFETCH == 2
-      if (step + 1 < walk.columns) prefetch_column(data, line, column + 1);
-#endif
+      if (PREFETCH && step + 1 < walk.columns) prefetch_column(data, line, column + 1);
       first = first_weight(tables, line, column, true);
       carry_column(pairs, carry, u, first, &digits, &worst);
       subtract(pairs, line, column, minus);

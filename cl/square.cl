@@ -6,18 +6,10 @@ KERNEL square(ROW_ARGUMENTS) {
   Line line = open_row(cells, tables, index);
   Value u[POINTS];
   load_row(u, data, line, index);
-#ifndef NOMATH
   LAST(enter)(u, line);
-#ifdef AHEAD
-  // Four neighbouring rows share their cache lines; each fetches a quarter of them.
-  if (index + AHEAD < ROWS) for (uint c = index % 4 + 4 * line.thread; c < COLUMNS; c += 4 * THREADS) {
-    uint slot = slot_of_row(index + AHEAD) & ~3;
-    prefetch_far(data + place(slot, c, 0));
-    prefetch_far(data + place(slot + 2, c, 0));
-  }
-#endif
+  // Three quarters of the rows that run at once on 132 multiprocessors.
+  prefetch_row(data, line, index + 100 * RESIDENT * LINES);
   pointwise(u, u, true, line);
   LAST(leave)(u, line);
-#endif
   store_row(data, line, index, u);
 }

@@ -11,24 +11,27 @@ INLINE uint sub31(uint a, uint b) {
   return min(difference, difference + P31);
 }
 
-// From 0..=2p^2.
-INLINE uint fold31_wide(ulong x) { return add31((uint)x & P31, fold31((uint)(x >> 31))); }
-
 // x * 2^bits, for bits in 0..31.
 INLINE uint shift31(uint x, uint bits) { return ((x << bits) & P31) | (x >> (31 - bits)); }
 
-INLINE uint scale31(uint a, uint by) {
-  ulong x = mad_wide(a, by, 0);
-  return add31((uint)x & P31, (uint)(x >> 31));
+// Multipliers are held times two, so that the halves of a product are its 31-bit digits.
+INLINE uint negated31(uint twice) { return twice ^ 2 * P31; }
+
+INLINE uint scale31(uint a, uint twice) {
+  ulong x = mad_wide(a, twice, 0);
+  return add31((uint)x >> 1, x >> 32);
 }
 
 // a*x + b*y
-INLINE uint dot31(uint a, uint x, uint b, uint y) { return fold31_wide(mad_wide(a, x, mad_wide(b, y, 0))); }
+INLINE uint dot31(uint a, uint twice_x, uint b, uint twice_y) {
+  ulong x = mad_wide(a, twice_x, mad_wide(b, twice_y, 0));
+  return add31((uint)x >> 1, fold31(x >> 32));
+}
 
-INLINE uint2 mul31(uint2 a, uint2 w) {
-  return (uint2)(dot31(a.x, w.x, a.y, w.y ^ P31), dot31(a.x, w.y, a.y, w.x));
+INLINE uint2 mul31(uint2 a, uint2 twice) {
+  return (uint2)(dot31(a.x, twice.x, a.y, negated31(twice.y)), dot31(a.x, twice.y, a.y, twice.x));
 }
 
 INLINE uint2 sqr31(uint2 a) {
-  return (uint2)(scale31(add31(a.x, a.y), sub31(a.x, a.y)), scale31(add31(a.x, a.x), a.y));
+  return (uint2)(scale31(add31(a.x, a.y), 2 * sub31(a.x, a.y)), scale31(add31(a.x, a.x), 2 * a.y));
 }

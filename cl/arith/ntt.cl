@@ -7,8 +7,8 @@ typedef struct {
 } Value;
 
 typedef struct {
-  Limbs real, imaginary;
-  uint2 small;
+  Multiplier real, imaginary;
+  uint2 twice_small;
 } Factor;
 
 INLINE Value value(ulong big_x, ulong big_y, uint small_x, uint small_y) {
@@ -42,18 +42,20 @@ INLINE Value sub_i(Value a, Value b, uint slack) {
 INLINE Value reduce(Value a) { return value(fold61(a.big.x), fold61(a.big.y), a.small.x, a.small.y); }
 
 INLINE Value conjugate_if(Value a, bool flip) {
-  // Twice folded, a number is at most p, and its complement is its negative.
-  return value(fold61(a.big.x), fold61(fold61(a.big.y)) ^ (flip ? P61 : 0), a.small.x, a.small.y ^ (flip ? P31 : 0));
+  // The complement of y is 7 - y, since 2^64 counts as 8.
+  ulong mask = flip ? ~0ul : 0;
+  return value(a.big.x, fold61((a.big.y + (mask & 7)) ^ mask), a.small.x, a.small.y ^ (flip ? P31 : 0));
 }
 
-INLINE Value conjugate(Value a) { return conjugate_if(a, true); }
+INLINE Value conjugate(Value a) { return conjugate_if(reduce(a), true); }
 
 INLINE Value shifted(Value a, uint big, uint small) {
-  return reduce(value(shift61(a.big.x, big), shift61(a.big.y, big), shift31(a.small.x, small), shift31(a.small.y, small)));
+  return value(shift61(a.big.x, big), shift61(a.big.y, big), shift31(a.small.x, small), shift31(a.small.y, small));
 }
 
 INLINE Value scale(Value a, ulong big, uint small) {
-  return value(scale61(a.big.x, limbs(big)), scale61(a.big.y, limbs(big)), scale31(a.small.x, small), scale31(a.small.y, small));
+  Multiplier by = multiplier(big);
+  return value(scale61(a.big.x, by), scale61(a.big.y, by), scale31(a.small.x, 2 * small), scale31(a.small.y, 2 * small));
 }
 
 // Times (1 - i) / sqrt(2), for a of size 3 at most. The square root of 1/2 is a power of two.
@@ -63,20 +65,22 @@ INLINE Value turn_eighth(Value a) { return shifted(sub_i(a, a, 4), 30, 15); }
 
 // For a of size 1.
 INLINE Factor as_factor(Value a) {
-  Factor w = {multiplier_limbs(a.big.x), multiplier_limbs(a.big.y), a.small};
+  Factor w = {multiplier(a.big.x), multiplier(a.big.y), a.small + a.small};
   return w;
 }
 
-INLINE Value as_value(Factor w) { return value(joined(w.real), joined(w.imaginary), w.small.x, w.small.y); }
+INLINE Value as_value(Factor w) {
+  return value(joined(w.real), joined(w.imaginary), w.twice_small.x / 2, w.twice_small.y / 2);
+}
 
 INLINE Value mul(Value a, Factor w) {
-  Value product = {mul61(a.big, w.real, w.imaginary), mul31(a.small, w.small)};
+  Value product = {mul61(a.big, w.real, w.imaginary), mul31(a.small, w.twice_small)};
   return product;
 }
 
 INLINE Value mul_conjugate(Value a, Factor w) {
-  Value product = {mul61(a.big, w.real, negated(w.imaginary)), mul31(a.small, w.small ^ (uint2)(0, P31))};
-  return product;
+  Factor conjugate = {w.real, negated(w.imaginary), (uint2)(w.twice_small.x, negated31(w.twice_small.y))};
+  return mul(a, conjugate);
 }
 
 INLINE Value turn(Value a, ulong big_x, ulong big_y, uint small_x, uint small_y) {
@@ -90,7 +94,7 @@ INLINE Value sqr(Value a) {
 
 INLINE Value sqr_sub(Value a, Value less) { return reduce(sub(sqr(a), less, 2)); }
 INLINE Factor nudge(Factor w, Factor by) { return as_factor(mul(as_value(w), by)); }
-INLINE Value quarter(Value a) { return shifted(a, 59, 29); }
+INLINE Value quarter(Value a) { return reduce(shifted(a, 59, 29)); }
 INLINE Value add_quarter(Value a) { return value(a.big.x + (1ul << 59), a.big.y, add31(a.small.x, 1 << 29), a.small.y); }
 
 // ---- Memory. The two fields lie in separate planes.
@@ -109,8 +113,13 @@ INLINE Value load_value(global const ulong2 *data, size_t at) {
 }
 
 INLINE void store_value(global ulong2 *data, size_t at, Value a) {
-  store_data16(data + at, a.big);
+  data[at] = a.big;
   ((global uint2 *)(data + DATA_VALUES))[at] = a.small;
+}
+
+INLINE void prefetch_value(global const ulong2 *data, size_t at) {
+  prefetch_far(data + at);
+  prefetch_far((global const ulong *)(data + DATA_VALUES) + at);
 }
 
 #if WHOLE_EXCHANGE
@@ -143,14 +152,15 @@ typedef struct {
   uint phase, unused;
 } Weight;
 
-// From -1..2*period to 0..period.
-INLINE uint wrap_shift(uint bits, uint period) { return min(min(bits, bits - period), bits + period); }
+// From 0..2*period to 0..period.
+INLINE uint wrap_shift(uint bits, uint period) { return min(bits, bits - period); }
 
+// The forward shifts of b are stored one less, so that no sum is negative.
 INLINE Weight weight_product(Weight a, Weight b) {
   uint phase = a.phase + b.phase;
   uint wrapped = phase < a.phase;
-  Weight product = {wrap_shift(a.forward_big + b.forward_big - wrapped, 61),
-                    wrap_shift(a.forward_small + b.forward_small - wrapped, 31),
+  Weight product = {wrap_shift(a.forward_big + b.forward_big + !wrapped, 61),
+                    wrap_shift(a.forward_small + b.forward_small + !wrapped, 31),
                     wrap_shift(a.inverse_big + b.inverse_big + wrapped, 61),
                     wrap_shift(a.inverse_small + b.inverse_small + wrapped, 31), phase, 0};
   return product;
@@ -179,7 +189,7 @@ INLINE Carry end_sum(Sum sum, uint *worst) { return sum.low; }
 // as P61 is -1/2 in the small field, high is 2 * (big - small) there. `worst` is the largest
 // |high|; at 2^30 the number would be mistaken for another.
 INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
-  ulong big = fold61(shift61(fold61(part ? a.big.y : a.big.x), weight.inverse_big));
+  ulong big = fold61(shift61(part ? a.big.y : a.big.x, weight.inverse_big));
   uint small = shift31(part ? a.small.y : a.small.x, weight.inverse_small);
   uint difference = sub31(add31((uint)big & P31, (uint)(big >> 31)), small);
   uint twice = add31(difference, difference);

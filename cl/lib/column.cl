@@ -49,9 +49,6 @@ INLINE size_t column_place(Line line, uint round, uint column) {
 }
 
 INLINE void load_column(Value *u, global const ulong2 *data, Line line, uint column) {
-#ifdef NOMEM
-  column %= 64;
-#endif
   UNROLL for (uint round = 0; round < MIRROR_ROUNDS; ++round) {
     size_t at = column_place(line, round, column);
     UNROLL for (uint i = 0; i < BANDS; ++i) u[round * BANDS + i] = load_value(data, at + i * BAND_STEP);
@@ -61,15 +58,13 @@ INLINE void load_column(Value *u, global const ulong2 *data, Line line, uint col
 INLINE void prefetch_column(global const ulong2 *data, Line line, uint column) {
   UNROLL for (uint i = 0; i < (BANDS * BAND_SLOTS / 2 + THREADS - 1) / THREADS; ++i) {
     uint slot = 2 * (line.thread + i * THREADS);
-    if (slot < BANDS * BAND_SLOTS) prefetch_far(data + place(slot, column, 0));
+    if (slot < BANDS * BAND_SLOTS) prefetch_value(data, place(slot, column, 0));
   }
 }
 
 INLINE void inverse_column(Value *u, Line line) {
-#ifndef NOMATH
   LAST(butterflies)(u, line, true);
   LAST(leave)(u, line);
-#endif
 }
 
 // Weights and transforms the words of a column, and stores the result if it is `wanted`.
@@ -81,15 +76,9 @@ INLINE void forward_column(global ulong2 *data, Line line, uint column, bool wan
   UNROLL for (uint i = 0; i < PAIRS; ++i) {
     u[i] = weigh(pairs[i], weight_product(first, digits->steps[2 * i]), weight_product(first, digits->steps[2 * i + 1]));
   }
-#ifndef NOMATH
   LAST(enter)(u, line);
   LAST(butterflies)(u, line, false);
-#endif
   if (!wanted) return;
-#ifdef NOMEM
-  column %= 64;
-  if (as_uint2(u[0].x).x != 0x12345) return;
-#endif
   UNROLL for (uint round = 0; round < MIRROR_ROUNDS; ++round) {
     size_t at = column_place(line, round, column);
     UNROLL for (uint i = 0; i < BANDS; ++i) store_value(data, at + i * BAND_STEP, reduce(u[round * BANDS + i]));

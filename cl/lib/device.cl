@@ -4,12 +4,9 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 
-#ifndef TOP
-#define TOP "ca"
-#endif
-#ifndef PREFETCH
-#define PREFETCH 0
-#endif
+// Conditions on the plan's constants are meant.
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+
 #if NVIDIA
 
 // With a required group size this driver ignores its register cap, and fewer groups fit.
@@ -18,27 +15,8 @@
 // The data is read once per pass: keep it out of L1, which holds the twiddles.
 INLINE ulong2 load_data16(global const ulong2 *p) {
   ulong x, y;
-#ifdef POLICY
-  ulong policy;
-  asm("createpolicy.fractional." POLICY ";" : "=l"(policy));
-  asm volatile("ld.global.cg.L2::cache_hint.v2.u64 {%0, %1}, [%2], %3;" : "=l"(x), "=l"(y) : "l"(p), "l"(policy));
-#else
-#ifndef LDOP
-#define LDOP "cg"
-#endif
-  asm volatile("ld.global." LDOP ".v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
-#endif
+  asm volatile("ld.global.cg.v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
   return (ulong2)(x, y);
-}
-
-INLINE void store_data16(global ulong2 *p, ulong2 v) {
-#ifdef POLICY
-  ulong policy;
-  asm("createpolicy.fractional." POLICY ";" : "=l"(policy));
-  asm volatile("st.global.L2::cache_hint.v2.u64 [%0], {%1, %2}, %3;" :: "l"(p), "l"(v.x), "l"(v.y), "l"(policy));
-#else
-  *p = v;
-#endif
 }
 
 INLINE ulong load_data8(global const ulong *p) {
@@ -47,16 +25,17 @@ INLINE ulong load_data8(global const ulong *p) {
   return x;
 }
 
-// Volatile, or the compiler keeps every twiddle of the forward transform for the inverse and spills.
+// Volatile and coherent, or the compiler loads every twiddle at the start, keeps it for the inverse
+// transform, and spills.
 INLINE ulong2 load_table16(global const ulong2 *p) {
   ulong x, y;
-  asm volatile("ld.global." TOP ".v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+  asm volatile("ld.global.ca.v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
   return (ulong2)(x, y);
 }
 
 INLINE ulong load_table8(global const ulong *p) {
   ulong x;
-  asm volatile("ld.global." TOP ".u64 %0, [%1];" : "=l"(x) : "l"(p));
+  asm volatile("ld.global.ca.u64 %0, [%1];" : "=l"(x) : "l"(p));
   return x;
 }
 
@@ -103,7 +82,6 @@ INLINE void barrier_of_32(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 
 INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
-INLINE void store_data16(global ulong2 *p, ulong2 v) { *p = v; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }
 INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
 INLINE ulong load_table8(global const ulong *p) { return *p; }

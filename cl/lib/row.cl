@@ -29,9 +29,6 @@ INLINE size_t row_place(Line line, uint round, uint index) {
 
 INLINE void load_row(Value *u, global const ulong2 *data, Line line, uint index) {
   clear(u);
-#ifdef NOMEM
-  index %= 32;
-#endif
   UNROLL for (uint round = 0; round < FIRST(rounds); ++round) {
     if (!is_row(index) || !FIRST(busy)(line, round)) continue;
     size_t at = row_place(line, round, index);
@@ -39,10 +36,17 @@ INLINE void load_row(Value *u, global const ulong2 *data, Line line, uint index)
   }
 }
 
+// Fetches a row that will start soon. Four neighbouring rows each take a quarter of their columns.
+INLINE void prefetch_row(global const ulong2 *data, Line line, uint index) {
+  if (!PREFETCH || index >= ROWS * MIDDLE) return;
+  uint slot = slot_of_row(index % ROWS) / 4 * 4, first = index / ROWS * (LENGTH / 2);
+  for (uint column = index % 4 + 4 * line.thread; column < LENGTH / 2; column += 4 * THREADS) {
+    prefetch_value(data, place(slot, first + column, 0));
+    prefetch_value(data, place(slot + 2, first + column, 0));
+  }
+}
+
 INLINE void store_row(global ulong2 *data, Line line, uint index, const Value *u) {
-#ifdef NOMEM
-  if (as_uint2(u[0].x).x != 0x12345) return;
-#endif
   UNROLL for (uint round = 0; round < FIRST(rounds); ++round) {
     if (!is_row(index) || !FIRST(busy)(line, round)) continue;
     size_t at = row_place(line, round, index);
@@ -81,11 +85,8 @@ INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
         q[i] = reduce(sub(mul(b, as_factor(b2)), e, 2));
       }
     }
-#ifdef RELOAD
-    LAST(twiddles)(w, line, round, true);
-#else
-    if (OWN_INVERSE) LAST(twiddles)(w, line, round, true);
-#endif
+    // Twiddles that are only loaded are cheaper to load again than to hold.
+    if (OWN_INVERSE || !HAS_COMMON) LAST(twiddles)(w, line, round, true);
     LAST(merge)(p, w);
     LAST(merge)(q, w);
   }

@@ -113,14 +113,12 @@ INLINE void HERE(wait)(void) {
 // that it read last, so only later parts must wait for the readers of the earlier ones.
 INLINE void HERE(exchange)(Value *u, Line line, bool inverse) {
   UNROLL for (uint part = 0; part < PARTS; ++part) {
-#ifndef NOEX
     if (part) HERE(wait)();
     if (inverse) HERE(transfer)(u, line, part, true);
     else BEFORE(transfer)(u, line, part, true);
     HERE(wait)();
     if (inverse) BEFORE(transfer)(u, line, part, false);
     else HERE(transfer)(u, line, part, false);
-#endif
   }
 }
 

@@ -11,8 +11,14 @@ typedef struct {
 // groups. A group's walks are equally long, and the longer ones come first in the launch.
 #define RUNS (APART > 1 ? COLUMNS / APART : 1)
 
+// An H100 starts its first 8 groups on multiprocessors that then get a full share of the rest.
+INLINE uint walking_group(void) {
+  uint group = get_group_id(0), groups = get_num_groups(0);
+  return NVIDIA == 90 && groups > 8 ? group - 8 + (group < 8 ? groups : 0) : group;
+}
+
 INLINE Walk own_walk(void) {
-  uint group = get_group_id(0), run = group % RUNS, piece = group / RUNS, pieces = get_num_groups(0) / RUNS;
+  uint group = walking_group(), run = group % RUNS, piece = group / RUNS, pieces = get_num_groups(0) / RUNS;
   uint each = COLUMNS / RUNS / LINES / pieces, extra = COLUMNS / RUNS / LINES - each * pieces;
   Walk walk;
   walk.index = group * LINES + line_in_group();

@@ -74,7 +74,7 @@ impl Gpu {
     }
 
     /// The arithmetic for plans that were not tuned. The log says which and why, once.
-    pub(super) fn arithmetic(&mut self) -> Result<Arithmetic> {
+    pub fn arithmetic(&mut self) -> Result<Arithmetic> {
         if let Some(arithmetic) = self.arithmetic {
             return Ok(arithmetic);
         }
@@ -102,7 +102,7 @@ impl Gpu {
         Ok(*self.arithmetic.insert(arithmetic))
     }
 
-    fn fp64_slowness(&mut self) -> Result<f64> {
+    pub(super) fn fp64_slowness(&mut self) -> Result<f64> {
         if let Some(remembered) = self.tuning().fp64_slowness {
             return Ok(remembered);
         }
@@ -110,6 +110,7 @@ impl Gpu {
         let slowness = rates::fp64_slowness(&self.builder(&context))?;
         // If it cannot be stored, the next start measures again.
         let _ = self.tuning_file().map(|file| file.update(|tuning| tuning.fp64_slowness = Some(slowness)));
+        self.tuning.get_or_insert_default().fp64_slowness = Some(slowness);
         Ok(slowness)
     }
 

@@ -74,9 +74,7 @@ impl Chooser<'_> {
         let close = sizes.iter().take(count).filter(|size| size.words * 4 <= sizes[0].words * 5);
         let mut plans = plan::plans(close.copied(), self.device.hardware(), width, carry);
         if let Some(FftSpec::Shape(sides)) = &self.request.fft {
-            // After a move to a larger size the forced shape no longer applies.
-            let words: u64 = sides.iter().map(|&side| u64::from(side)).product();
-            plans.retain(|plan| plan.size().words != words || plan.shape() == *sides);
+            plans.retain(|plan| plan.shape() == *sides);
         }
         plans.retain(|plan| self.fits(plan));
         plans

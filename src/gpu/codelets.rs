@@ -118,6 +118,8 @@ impl Writer {
         match x.len() {
             2 => vec![self.add(&x[0], &x[1]), self.add(&x[0], &x[1].turned(2))],
             3 | 5 | 7 | 11 | 13 => self.odd_prime(x),
+            // In this order the integer sums need fewer reductions; in the other, FP64 fuses more.
+            8 if !self.numbers.is_unitary() => self.composite(x, 4),
             12 | 16 => self.composite(x, 4),
             9 | 15 => self.composite(x, 3),
             _ => self.composite(x, 2),
@@ -147,7 +149,7 @@ impl Writer {
     /// Coprime factors need no twiddles (Good's prime-factor map); others are Cooley and Tukey's.
     fn composite(&mut self, x: &[Term], outer: usize) -> Vec<Term> {
         let (n, inner) = (x.len(), x.len() / outer);
-        let coprime = !inner.is_multiple_of(outer);
+        let coprime = !inner.is_multiple_of(outer) && !outer.is_multiple_of(inner);
         let input = |i: usize, j: usize| x[(j * outer + if coprime { i * inner } else { i }) % n].clone();
         let parts: Vec<Vec<Term>> =
             (0..outer).map(|i| self.dft(&(0..inner).map(|j| input(i, j)).collect::<Vec<_>>())).collect();

@@ -77,6 +77,24 @@ pub fn devices() -> Result<Vec<Device>, DiscoveryError> {
     Ok(found)
 }
 
+/// Lines on the OpenCL library and its platforms, also those without a device.
+pub fn installation() -> Vec<String> {
+    let name = std::env::var("OPENCL_DYLIB_PATH")
+        .map_or("the system's".to_owned(), |path| format!("{path}, or else the system's"));
+    let state = cl3::load_library()
+        .as_ref()
+        .map_or_else(|error| format!("not loaded: {error}"), |_| "loaded".to_owned());
+    let describe = |platform: Platform| {
+        let devices = platform
+            .get_devices(CL_DEVICE_TYPE_ALL)
+            .map_or_else(|error| error.to_string(), |ids| ids.len().to_string());
+        let (name, version) = (platform.name().unwrap_or_default(), platform.version().unwrap_or_default());
+        format!("platform {name} ({}), devices: {devices}", version.trim())
+    };
+    let platforms = get_platforms().unwrap_or_default().into_iter().map(describe);
+    [format!("OpenCL library: {name}, {state}")].into_iter().chain(platforms).collect()
+}
+
 fn query(platform: &Platform, handle: ClDevice) -> Result<Device, ClError> {
     let extensions = handle.extensions()?;
     let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);

@@ -41,6 +41,39 @@ pub fn number(key: &str) -> Option<u32> {
 /// Modes: build I N (warm the cache), run, dump.
 pub fn main(path: &str) {
     let args: Vec<String> = std::env::args().collect();
+    if path == "plans" {
+        let mut device = super::devices().unwrap().remove(0);
+        (device.nvidia, device.compute_units, device.max_group, device.max_buffer) =
+            (Some(90), 132, 1024, 20 << 30);
+        let request = crate::plan::Request::default();
+        let chooser = super::choice::Chooser { device: &device, request: &request, memory: 80 << 30 };
+        for e in &args[2..] {
+            let t = Instant::now();
+            let sizes = crate::plan::sizes(
+                Exponent::new(e.parse().unwrap()).unwrap(),
+                args[1].parse().unwrap(),
+                None,
+            )
+            .unwrap();
+            for p in
+                chooser.plans(&sizes, crate::plan::Width::Narrow, crate::plan::Carry::Short).iter().take(3)
+            {
+                let l = |l: &crate::plan::Line| {
+                    format!("{:?} t{} l{} r{} {}", l.radices, l.threads, l.lines, l.resident, l.whole)
+                };
+                println!(
+                    "{e} {} {} | {} | {} {:?} {:?}",
+                    p.size(),
+                    l(&p.width),
+                    p.middle,
+                    l(&p.height),
+                    p.tiles,
+                    t.elapsed()
+                );
+            }
+        }
+        return;
+    }
     let list: Vec<Value> = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     let device = super::devices().unwrap().remove(0);
     let context = Context::shared(device.handle).unwrap();

@@ -1,9 +1,10 @@
-//! A known answer for any exponent, at full length and without a long multiplication.
+//! Known answers for any exponent, at full length and without a long multiplication.
 //!
 //! The inverse x of a 64-bit number d fills every word with digits that look random. Any power of
 //! x is checked in linear time, by multiplying it with that power of d.
 
-use crate::engine::{Engine, Result, Step};
+use crate::engine::{Engine, ROUNDOFF_LIMIT, Result, Step};
+use crate::plan::Digits;
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
 use rug::ops::Pow;
@@ -33,4 +34,35 @@ pub fn known_answer(engine: &mut dyn Engine) -> Result<bool> {
     engine.release(y);
     let sixth_power = Integer::from(answer.value() + Residue::new(exponent, 2).shifted(2 * shift).value());
     Ok(Residue::new(exponent, sixth_power * Integer::from(DIVISOR).pow(6)) == Residue::new(exponent, 1))
+}
+
+/// Squares the values that are hardest on the words and carries. Gives the name of the first that
+/// came out wrong.
+///
+/// Words that are all at their limit add up beyond any transform that is sized for random ones, so
+/// that value may instead be reported as a round-off error, on which a test takes a larger size.
+pub fn worst_cases(engine: &mut dyn Engine) -> Result<Option<&'static str>> {
+    let exponent = engine.exponent();
+    let (bits, power) = (exponent.bits(), |bit: u32| Integer::from(1) << bit);
+    let words = engine.describe().fft_words;
+    let mut square = |value: Residue| -> Result<(Residue, bool)> {
+        let x = engine.load(&value)?;
+        engine.square(x, Step::Plain, 1)?;
+        let answer = (engine.read(x)?, engine.take_roundoff()?.is_some_and(|worst| worst >= ROUNDOFF_LIMIT));
+        engine.release(x);
+        Ok(answer)
+    };
+    let half = bits / 2;
+    for (name, value, expected) in [
+        ("all ones but the last", Integer::from(-1), Integer::from(1)),
+        ("the top bit", power(bits - 1), power(bits - 2)),
+        ("ones in the lower half", power(half) - 1, power(2 * half) - power(half + 1) + 1),
+    ] {
+        if square(Residue::new(exponent, value))? != (Residue::new(exponent, expected), false) {
+            return Ok(Some(name));
+        }
+    }
+    let Some(extreme) = words.map(|words| Digits::new(exponent, words).extreme()) else { return Ok(None) };
+    let (answer, reported) = square(extreme.clone())?;
+    Ok((!reported && answer != extreme.square()).then_some("every word at its limit"))
 }

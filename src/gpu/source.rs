@@ -118,6 +118,7 @@ fn text(plan: &Plan, unit: Unit, nvidia: Option<u32>) -> String {
         ("LENGTH", line.length(pass)),
         ("THREADS", line.threads),
         ("LINES", line.lines),
+        ("RESIDENT", line.resident),
         ("POINTS", line.points(pass)),
         ("WHOLE_EXCHANGE", line.whole.into()),
         ("PAD_EVERY", line.pad_every(pass)),

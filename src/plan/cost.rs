@@ -11,13 +11,17 @@ pub const UNIT_REGISTERS: u32 = 65_536;
 const MEMORY: f64 = 40.0;
 /// Passing a value through local memory.
 const EXCHANGE: f64 = 7.0;
+const LAUNCH: f64 = 250_000.0;
+const CACHE_BYTES: u64 = 28 << 20;
 
 /// The registers that a thread needs to run without spilling.
 pub fn registers(line: &Line, pass: Pass, arithmetic: Arithmetic) -> u32 {
     let points = line.points(pass);
     match arithmetic {
+        // The carries need room too. Wider groups do better with two at once and a few spills.
+        Arithmetic::Fp64 if pass == Pass::Width && points == 16 && line.group() <= 128 => 168,
         Arithmetic::Fp64 => (32 + 6 * points).next_multiple_of(8),
-        Arithmetic::Ntt => (56 + 9 * points).next_multiple_of(8),
+        Arithmetic::Ntt => 128,
     }
 }
 
@@ -32,47 +36,76 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
             butterfly[stage.radix as usize] + twiddled * (4.0 + 4.0 / f64::from(stage.twins))
         }
         Arithmetic::Ntt => {
-            let butterfly = [0., 0., 2., 7., 4., 0., 9., 19., 7., 17., 0., 0., 11., 0., 21., 0., 13.];
+            let butterfly = [0., 0., 2., 7., 4., 0., 9., 19., 7., 17.];
             let nudges = if stage.has_common && stage.has_own { 1.0 / f64::from(stage.twins) } else { 0.0 };
             2.0 * (butterfly[stage.radix as usize] + 11.0 * twiddled * (1.0 + nudges))
         }
     }
 }
 
+/// What was measured to slow a line down and is not counted in instructions, as a factor.
+fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
+    let (first, last) = (line.radices[0], line.radices[line.radices.len() - 1]);
+    let penalty = |applies: bool, factor: f64| if applies { factor } else { 1.0 };
+    let fp64 = arithmetic == Arithmetic::Fp64;
+    // Gaps that are not a multiple of eight values apart make threads collide on memory banks.
+    penalty(!line.pad_every(pass).is_multiple_of(8) && (fp64 || pass == Pass::Height), 1.1)
+        * penalty(!line.whole, 1.04)
+        * penalty(line.points(pass) > 16, 1.08)
+        // An odd second radix rules out tiles of columns apart.
+        * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2), 1.05)
+        * penalty(line.radices.contains(&2), 1.05)
+        * penalty(pass == Pass::Width && last == 16, 1.04)
+        * penalty(pass == Pass::Width && first == 16 && line.group() > 128, 1.08)
+        * penalty(pass == Pass::Height && fp64 && last < 8, 1.02)
+        // Among equals, a large radix first: the later ones have more twiddles to load.
+        * line.radices.windows(2).map(|pair| penalty(pair[0] < pair[1], 1.001)).product::<f64>()
+}
+
 /// The time in which a compute unit does its share of `count` lines, there and back.
 pub fn of_line(line: &Line, pass: Pass, arithmetic: Arithmetic, count: u32, hardware: Hardware) -> f64 {
-    let stages = line.stages(pass);
     let lanes = line.threads.min(32);
     let in_stage = |stage: &Stage| {
-        let idle = f64::from(stage.flies().next_multiple_of(lanes)) / f64::from(stage.flies());
-        (of_stage(stage, arithmetic) + EXCHANGE) * idle
+        // Threads without a butterfly still take up room, though only a busy warp takes up time.
+        let with_idle =
+            |unit: u32| f64::from(stage.flies().next_multiple_of(unit)) / f64::from(stage.flies());
+        (of_stage(stage, arithmetic) + EXCHANGE) * (0.7 * with_idle(lanes) + 0.3 * with_idle(line.threads))
     };
-    // Gaps that are not a multiple of eight values apart make threads collide on memory banks.
-    let collisions =
-        if line.pad_every(pass).is_multiple_of(8) { 0.0 } else { 0.4 * EXCHANGE * (stages.len() - 1) as f64 };
-    let per_value = 2.0 * (stages.iter().map(in_stage).sum::<f64>() + collisions) + MEMORY;
+    let per_value = 2.0 * line.stages(pass).iter().map(in_stage).sum::<f64>() + MEMORY;
 
-    let groups = count.div_ceil(line.lines).div_ceil(hardware.compute_units.max(1));
+    let groups = count.div_ceil(line.lines).div_ceil(hardware.compute_units);
     let at_once = f64::from(groups.min(line.resident));
     let values = f64::from(line.length(pass) * line.lines);
     // Latency hides behind the values in flight, and behind groups that are out of step.
-    let in_flight = (at_once * values * f64::from(arithmetic.value_bytes()) / 131_072.0).min(1.0);
-    let stalls = in_flight.powf(-0.3) * (1.0 + 0.25 / at_once);
+    let in_flight = (at_once * values * f64::from(arithmetic.value_bytes()) / 98_304.0).min(1.0);
+    let stalls = in_flight.powf(-0.3) * (1.0 + 0.4 / at_once);
     // With few threads at work, the length of one thread's path counts.
-    let path = 128.0 * f64::from(line.points(pass));
-    per_value * stalls * (f64::from(groups) * values + 0.25 * path)
+    let path = 32.0 * f64::from(line.points(pass));
+    per_value * stalls * handicap(line, pass, arithmetic) * (f64::from(groups) * values + path)
 }
 
 /// Tiles of columns apart pay once the data outgrows the cache, if walks still divide it well.
 pub fn suits_tiles(plan: &Plan, hardware: Hardware) -> bool {
     let at_once = hardware.compute_units * plan.width.resident;
-    plan.tiles != Tiles::Apart || plan.spectrum_bytes() > 28 << 20 && plan.runs() * 3 <= at_once
+    plan.tiles != Tiles::Apart || plan.spectrum_bytes() > CACHE_BYTES && plan.runs() * 3 <= at_once
 }
 
 pub fn of_plan(plan: &Plan, hardware: Hardware) -> f64 {
-    let values = plan.size().words as f64 / 2.0 / f64::from(hardware.compute_units.max(1));
-    let middle = if plan.middle > 1 { 2.0 * (2.2 * MEMORY * values + 250_000.0) } else { 0.0 };
+    let values = plan.size().words as f64 / 2.0 / f64::from(hardware.compute_units);
+    let middle = if plan.middle > 1 {
+        let stage = Stage { radix: plan.middle, ..plan.height.stages(Pass::Height)[0] };
+        2.0 * ((2.5 * MEMORY + of_stage(&stage, plan.arithmetic)) * values + LAUNCH)
+    } else {
+        0.0
+    };
+    // Data that outgrows the cache is slower to move, and more so without tiles of columns apart.
+    let traffic = match plan.tiles {
+        _ if plan.spectrum_bytes() <= CACHE_BYTES => 0.5 * MEMORY * values,
+        Tiles::Apart => 2.0 * MEMORY * values,
+        _ => 3.0 * MEMORY * values,
+    };
     of_line(&plan.width, Pass::Width, plan.arithmetic, plan.columns(), hardware)
         + of_line(&plan.height, Pass::Height, plan.arithmetic, plan.rows() * plan.middle, hardware)
         + middle
+        + traffic
 }

@@ -26,8 +26,9 @@ pub trait Numbers: Sync {
     fn factor_cells(&self) -> u64;
     /// Appends a `Factor`.
     fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role);
-    /// The first two fields of a `Weight` for 2^(r/n), its inverse divided by `scale`.
-    fn weight(&self, r: u64, n: u64, scale: u64) -> [u64; 2];
+    /// The first two fields of a `Weight` for 2^(r/n), its inverse divided by `scale`. Only
+    /// a `leading` weight is the first argument of `weight_product`.
+    fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u64; 2];
     /// What the kernels' `worst` means, where 0.5 loses the result.
     fn roundoff(&self, worst: u32) -> f64;
 
@@ -72,7 +73,7 @@ impl Numbers for Fp64 {
         table.extend([cos.to_f64().to_bits(), sin.to_f64().to_bits()]);
     }
 
-    fn weight(&self, r: u64, n: u64, scale: u64) -> [u64; 2] {
+    fn weight(&self, r: u64, n: u64, scale: u64, _: bool) -> [u64; 2] {
         [fixed::exp2(r as i64, n).to_f64().to_bits(), fixed::exp2(-(r as i64), n).divided_by(scale).to_bits()]
     }
 
@@ -128,14 +129,15 @@ impl Numbers for Ntt {
     fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role) {
         let (big, small) = (in_role(&self.big, k, n, role), in_role(&self.small, k, n, role));
         let limbs = |x: u64| (x & P31) | (x >> 31 << 32);
-        table.extend([limbs(big.real), limbs(big.imaginary), small.real | small.imaginary << 32, 0]);
+        table.extend([limbs(big.real), limbs(big.imaginary), small.real << 1 | small.imaginary << 33, 0]);
     }
 
-    fn weight(&self, r: u64, n: u64, scale: u64) -> [u64; 2] {
+    fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u64; 2] {
         // Two has order 61 or 31, so its n-th root is the power 1/n modulo that order.
         let forward = |order: u64| (0..order).find(|shift| shift * n % order == r % order).unwrap_or(0);
         let inverse = |order: u64| (2 * order - forward(order) - u64::from(scale.trailing_zeros())) % order;
-        [forward(61) | forward(31) << 32, inverse(61) | inverse(31) << 32]
+        let stored = |order: u64| (forward(order) + order - u64::from(!leading)) % order;
+        [stored(61) | stored(31) << 32, inverse(61) | inverse(31) << 32]
     }
 
     fn roundoff(&self, worst: u32) -> f64 {

@@ -31,6 +31,15 @@ pub enum FftSpec {
     Shape(Vec<u32>),
 }
 
+impl FftSpec {
+    pub fn words(&self) -> u64 {
+        match self {
+            Self::Size(words) => *words,
+            Self::Shape(sides) => sides.iter().fold(1, |words, &side| words.saturating_mul(side.into())),
+        }
+    }
+}
+
 /// Each field left `None` is the planner's choice.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {

@@ -36,13 +36,7 @@ pub fn sizes(
     let all = ladder(arithmetic);
     let fitting: Vec<Size> =
         all.iter().copied().filter(|size| size.exponents().contains(&exponent.get())).collect();
-    let words = match spec {
-        None => return Ok(fitting),
-        Some(FftSpec::Size(words)) => *words,
-        Some(FftSpec::Shape(sides)) => {
-            sides.iter().fold(1, |words: u64, &side| words.saturating_mul(side.into()))
-        }
-    };
+    let Some(words) = spec.map(FftSpec::words) else { return Ok(fitting) };
     // A size between two of the ladder's, as other programs have, means the next one up.
     let forced = all.iter().find(|size| size.words >= words).copied().unwrap_or(Size { arithmetic, words });
     if fitting.contains(&forced) {
@@ -112,12 +106,13 @@ impl Search {
 
     /// The cheapest way to transform `count` lines of `length` values.
     fn best_line(&self, pass: Pass, length: u32, count: u32) -> Option<Line> {
+        let points: &[u32] = if self.arithmetic == Arithmetic::Fp64 { &[8, 12, 16, 18] } else { &[8, 9] };
         let mut schedules = Vec::new();
         let product = if pass == Pass::Height { length / 2 } else { length };
         self.factor(product, &mut Vec::new(), &mut schedules);
-        let lines = schedules.iter().flat_map(|radices| {
-            [8, 12, 16, 18].into_iter().filter_map(|points| self.line(pass, radices, points, count))
-        });
+        let lines = schedules
+            .iter()
+            .flat_map(|radices| points.iter().filter_map(|&points| self.line(pass, radices, points, count)));
         let rank = |line: Line| {
             let filled = pass == Pass::Height || self.width == Width::Filled(line.group());
             (!filled, cost::of_line(&line, pass, self.arithmetic, count, self.hardware), line)
@@ -145,7 +140,7 @@ impl Search {
         let mut line = Line {
             radices: radices.to_vec(),
             loads: (0..=last).map(|stage| self.loads(pass, stage)).collect(),
-            own_stages: last.min(2) as u32,
+            own_stages: if self.arithmetic == Arithmetic::Ntt { last } else { last.min(2) } as u32,
             threads: 1,
             lines: 1,
             whole: true,

@@ -11,7 +11,8 @@ use std::fmt;
 pub(super) fn radices(arithmetic: Arithmetic) -> &'static [u32] {
     match arithmetic {
         Arithmetic::Fp64 => &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18],
-        Arithmetic::Ntt => &[2, 3, 4, 6, 7, 8, 9, 12, 14, 16],
+        // Longer ones make kernels that outgrow the instruction cache.
+        Arithmetic::Ntt => &[2, 3, 4, 6, 7, 8, 9],
     }
 }
 
@@ -158,7 +159,7 @@ impl Line {
             && self.radices.iter().all(|radix| radices(arithmetic).contains(radix))
             && self.loads.len() == self.radices.len()
             && self.loads.iter().all(|loads| loads & 2 != 0)
-            && (1..self.radices.len() as u32).contains(&self.own_stages)
+            && (1..=self.radices.len() as u32).contains(&self.own_stages)
             && [self.threads, self.lines, self.resident].iter().all(|count| (1..=1024).contains(count))
             && self.points(pass) <= 20
     }
@@ -213,6 +214,19 @@ impl Plan {
 
     pub fn shape_name(&self) -> String {
         self.shape().iter().map(u32::to_string).collect::<Vec<_>>().join("x")
+    }
+
+    /// Everything that tells one plan from another.
+    pub fn in_detail(&self) -> String {
+        let line = |line: &Line| {
+            let Line { radices, lines, threads, resident, .. } = line;
+            format!(
+                "{radices:?} {lines}x{threads} threads, {resident} at once{}",
+                if line.whole { "" } else { ", in parts" }
+            )
+        };
+        let tiles = format!("{:?}", self.tiles).to_lowercase();
+        format!("{self}; width {}; height {}; tiles {tiles}", line(&self.width), line(&self.height))
     }
 
     /// The widest work-group.
@@ -284,8 +298,8 @@ impl Plan {
             && (self.tiles == Tiles::None || height.stages(Pass::Height)[0].stride.is_multiple_of(4))
             && (self.tiles != Tiles::Apart || self.apart() > 1 && height.radices[1].is_multiple_of(2))
             && (self.columns() / self.runs()).is_multiple_of(width.lines)
-            // The first stage's inverse twiddles carry a scale, so none may be a product of others.
-            && height.stages(Pass::Height)[0].loaded_powers().count() as u32 == height.radices[0] - 1
+            // Where the first stage's inverse twiddles carry a scale, none may be a product of others.
+            && (self.odd_scale() == 1 || height.stages(Pass::Height)[0].loaded_powers().count() as u32 == height.radices[0] - 1)
     }
 }
 

@@ -71,6 +71,11 @@ impl Digits {
         Residue::new(self.exponent, Integer::from_digits(&limbs, Order::Lsf) + (pending >> filled))
     }
 
+    /// The residue in which every word is as negative as it can be.
+    pub fn extreme(self) -> Residue {
+        self.join(&self.lengths().map(|length| -1i64 << (length - 1)).collect::<Vec<_>>())
+    }
+
     /// The low 64 bits of the residue from its first and last few words, unless what lies between
     /// could change them: that is so for a residue close to 0 or to the modulus.
     pub fn res64(self, first: &[i64], last: &[i64]) -> Option<u64> {
@@ -86,18 +91,19 @@ impl Digits {
     }
 
     /// A `Weight` of the kernels. Its phase is rounded up, so that sums of a few stay in order.
-    fn weight(self, plan: &Plan, word: u64, scale: u64) -> [u64; 3] {
+    fn weight(self, plan: &Plan, word: u64, scale: u64, leading: bool) -> [u64; 3] {
         let r = self.start(word) * self.words - word * self.exponent.get();
-        let [forward, inverse] = numbers(plan.arithmetic).weight(r, self.words, scale);
+        let [forward, inverse] = numbers(plan.arithmetic).weight(r, self.words, scale, leading);
         [forward, inverse, (r << 32).div_ceil(self.words)]
     }
 
     /// The table that `first_weight` reads.
     pub fn weights(self, plan: &Plan) -> Vec<u64> {
         let columns = u64::from(plan.columns());
-        let of_threads =
-            (0..plan.width.threads.into()).map(|thread: u64| self.weight(plan, 2 * columns * thread, 1));
-        let of_columns = |scale: u64| (0..columns).map(move |column| self.weight(plan, 2 * column, scale));
+        let of_threads = (0..plan.width.threads.into())
+            .map(|thread: u64| self.weight(plan, 2 * columns * thread, 1, true));
+        let of_columns =
+            |scale: u64| (0..columns).map(move |column| self.weight(plan, 2 * column, scale, false));
         of_threads
             .chain(of_columns(self.words / 2))
             .chain(of_columns(plan.column_length().into()))
@@ -108,8 +114,8 @@ impl Digits {
     /// The kernels' `Digits`.
     pub fn constants(self, plan: &Plan) -> Vec<u64> {
         let pairs = u64::from(plan.width.radices[0]);
-        let steps =
-            (0..2 * pairs).flat_map(|word| self.weight(plan, word / 2 * (self.words / pairs) + word % 2, 1));
+        let steps = (0..2 * pairs)
+            .flat_map(|word| self.weight(plan, word / 2 * (self.words / pairs) + word % 2, 1, false));
         let big_below = ((self.exponent.get() % self.words) << 32) / self.words;
         steps.chain([(self.exponent.get() / self.words) | big_below << 32]).collect()
     }

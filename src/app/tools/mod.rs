@@ -2,12 +2,25 @@
 //!
 //! An error ends the program with exit code 1. A device of `None` is the CPU engine.
 
+mod bench;
+mod roe;
+mod selfcheck;
+
+pub use bench::bench;
+pub use roe::roe;
+pub use selfcheck::selfcheck;
+
 use crate::engine::Notify;
-use crate::gpu::{Device, Options};
+use crate::gpu::{Device, Gpu, Options};
+use crate::plan::{self, Arithmetic, MIN_EXPONENT};
 use crate::residue::Exponent;
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result};
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// `-tune` starts no plan that might end after this, which keeps it within two minutes.
+const TUNING_TIME: Duration = Duration::from_secs(105);
 
 /// What every mode is given.
 pub struct Context<'a> {
@@ -18,38 +31,69 @@ pub struct Context<'a> {
     pub stop: &'a AtomicBool,
 }
 
-/// `-bench`
-pub fn bench(
-    _context: &Context,
-    _device: Option<&Device>,
-    _exponents: &[Exponent],
-    _iters: Option<u64>,
-    _workers: usize,
-) -> Result<()> {
-    bail!("not built yet")
+impl Context<'_> {
+    fn gpu(&self, device: &Device) -> Gpu {
+        Gpu::new(device.clone(), self.options.clone(), self.print.clone())
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
 }
 
 /// `-tune`. The exponents are distinct, in the order of the queue, and at least one.
-pub fn tune(_context: &Context, _device: &Device, _exponents: &[Exponent]) -> Result<()> {
-    bail!("not built yet")
-}
-
-/// `-selfcheck`, of the devices that the user named, or with `None` of all.
-pub fn selfcheck(_context: &Context, _only: Option<&[Device]>) -> Result<()> {
-    bail!("not built yet")
-}
-
-/// `-roe`; with no exponents, of the whole ladder.
-pub fn roe(_context: &Context, _device: &Device, _exponents: &[Exponent], _iters: Option<u64>) -> Result<()> {
-    bail!("not built yet")
+pub fn tune(context: &Context, device: &Device, exponents: &[Exponent]) -> Result<()> {
+    let (mut gpu, end) = (context.gpu(device), Instant::now() + TUNING_TIME);
+    let arithmetic = gpu.arithmetic()?;
+    // Exponents with the same smallest size share a plan.
+    let smallest = |exponent: Exponent| plan::sizes(exponent, arithmetic, None).ok()?.first().copied();
+    let mut distinct: Vec<Exponent> = Vec::new();
+    for &exponent in exponents {
+        if smallest(exponent).is_none() {
+            (context.print)(&format!("{exponent} does not run on a device: nothing to tune"));
+        } else if !distinct.iter().any(|&other| smallest(other) == smallest(exponent)) {
+            distinct.push(exponent);
+        }
+    }
+    for (index, &exponent) in distinct.iter().enumerate() {
+        let left = end.saturating_duration_since(Instant::now());
+        if context.is_stopped() || left.is_zero() {
+            (context.print)(&format!("{exponent} and later exponents were not tuned"));
+            break;
+        }
+        let share = left / (distinct.len() - index) as u32;
+        let best = gpu.tune(exponent, Instant::now() + share, context.stop)?;
+        (context.print)(&format!("{exponent} tuned: {:.1} us with {}", best.microseconds, best.plan));
+    }
+    Ok(())
 }
 
 /// `-dump`
-pub fn dump(_context: &Context, _device: &Device, _exponent: Exponent, _folder: &Path) -> Result<()> {
-    bail!("not built yet")
+pub fn dump(context: &Context, device: &Device, exponent: Exponent, folder: &Path) -> Result<()> {
+    anyhow::ensure!(exponent.get() >= MIN_EXPONENT, "exponent {exponent} runs on the CPU: it has no kernels");
+    for (name, text) in context.gpu(device).kernel_source(exponent)? {
+        let path = folder.join(name);
+        let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        (context.print)(&format!("wrote {}", path.display()));
+    }
+    Ok(())
 }
 
 /// `-sizes`
-pub fn sizes(_context: &Context) -> Result<()> {
-    bail!("not built yet")
+pub fn sizes(context: &Context) -> Result<()> {
+    (context.print)("arithmetic     size    smallest     largest  bits a word");
+    for arithmetic in
+        context.options.request.arithmetic.map_or(vec![Arithmetic::Fp64, Arithmetic::Ntt], |only| vec![only])
+    {
+        for size in plan::ladder(arithmetic) {
+            let ((smallest, largest), name) = (size.exponents().into_inner(), size.to_string());
+            let bits = format!("{:.2} to {:.2}", size.min_bits_per_word(), size.max_bits_per_word());
+            (context.print)(&format!(
+                "{:<10} {name:>8} {smallest:>11} {largest:>11}  {bits}",
+                arithmetic.to_string()
+            ));
+        }
+    }
+    Ok(())
 }

@@ -1,0 +1,68 @@
+//! `-bench`: the time per squaring of a PRP test, with its checks.
+
+use super::Context;
+use crate::engine::{Backend, Engine};
+use crate::gpu::Device;
+use crate::reference::Cpu;
+use crate::residue::Exponent;
+use crate::runner::{self, Settings};
+use anyhow::{Result, anyhow, ensure};
+use std::time::Duration;
+
+/// Without `-iters`, a short trial finds the number of squarings that take about this long.
+const DURATION: Duration = Duration::from_secs(3);
+const TRIAL_ITERATIONS: u64 = 40;
+
+pub fn bench(
+    context: &Context,
+    device: Option<&Device>,
+    exponents: &[Exponent],
+    iters: Option<u64>,
+    workers: usize,
+) -> Result<()> {
+    let backend =
+        || -> Box<dyn Backend> { device.map_or(Box::new(Cpu), |device| Box::new(context.gpu(device))) };
+    let mut backends: Vec<Box<dyn Backend>> = (0..workers.max(1)).map(|_| backend()).collect();
+    for &exponent in exponents {
+        let mut engines =
+            backends.iter_mut().map(|backend| backend.open(exponent)).collect::<Result<Vec<_>, _>>()?;
+        let iterations = iters.map_or_else(|| fitting_iterations(context, engines[0].as_mut()), Ok)?;
+        let runs: Vec<Option<_>> = std::thread::scope(|scope| {
+            let run =
+                |engine: &mut Box<dyn Engine>| runner::bench(engine.as_mut(), iterations, None, context.stop);
+            let threads: Vec<_> = engines.iter_mut().map(|engine| scope.spawn(move || run(engine))).collect();
+            threads
+                .into_iter()
+                .map(|thread| Ok(thread.join().map_err(|_| anyhow!("a worker ended early"))??))
+                .collect::<Result<_>>()
+        })?;
+        let Some(runs) = runs.into_iter().collect::<Option<Vec<_>>>() else { return Ok(()) };
+        ensure!(runs.iter().all(|run| run.passed), "exponent {exponent}: the Gerbicz check failed");
+
+        // A test makes one full check for each savefile.
+        let interval = Settings::new("").save_interval;
+        let seconds =
+            runs.iter().map(|run| run.elapsed.as_secs_f64() * (1.0 + run.check.div_duration_f64(interval)));
+        let microseconds = seconds.fold(0.0, f64::max) * 1e6 / iterations as f64 / runs.len() as f64;
+        let worst = runs.iter().filter_map(|run| run.worst_roundoff).reduce(f64::max);
+        let roundoff = worst.map(|worst| format!(", round-off {worst:.3}")).unwrap_or_default();
+        let shared = if runs.len() > 1 { format!(" over {} workers", runs.len()) } else { String::new() };
+        (context.print)(&format!(
+            "{exponent}: {microseconds:.1} us per squaring{shared}, res64 {:016x} at {iterations}{roundoff} ({})",
+            runs[0].res64,
+            engines[0].describe().label
+        ));
+    }
+    Ok(())
+}
+
+/// A round number.
+fn fitting_iterations(context: &Context, engine: &mut dyn Engine) -> Result<u64> {
+    let trial = runner::bench(engine, TRIAL_ITERATIONS, Some(TRIAL_ITERATIONS / 4), context.stop)?;
+    let each = trial.map_or(DURATION, |trial| trial.elapsed / TRIAL_ITERATIONS as u32);
+    let fitting = (DURATION.as_nanos() / each.as_nanos().max(1)) as u64;
+    Ok([100_000, 30_000, 10_000, 2_000, 1_000, 100]
+        .into_iter()
+        .find(|&count| count <= 2 * fitting)
+        .unwrap_or(TRIAL_ITERATIONS))
+}

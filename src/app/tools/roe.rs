@@ -1,0 +1,75 @@
+//! `-roe`: measures round-off, from which the limits of each size come, and checks the answers.
+
+use super::Context;
+use crate::engine::{Backend, EngineError, ROUNDOFF_LIMIT};
+use crate::gpu::{Device, Gpu, worst_cases};
+use crate::plan::{self, FftSpec, Size};
+use crate::residue::Exponent;
+use crate::runner;
+use anyhow::{Result, ensure};
+use rug::Integer;
+
+const ITERATIONS: u64 = 400;
+const BLOCK: u64 = 20;
+
+/// With no exponents: the smallest and the largest of every size, or of the one that `-fft` names.
+pub fn roe(context: &Context, device: &Device, exponents: &[Exponent], iters: Option<u64>) -> Result<()> {
+    let (mut gpu, iterations, mut failures) = (context.gpu(device), iters.unwrap_or(ITERATIONS), 0);
+    for &exponent in exponents {
+        failures += u32::from(!measure(context, &mut gpu, exponent, iterations)?);
+    }
+    if exponents.is_empty() {
+        let (arithmetic, mut options) = (gpu.arithmetic()?, context.options.clone());
+        let mut sizes = plan::ladder(arithmetic);
+        let forced = options.request.fft.clone();
+        sizes.retain(|size| forced.as_ref().is_none_or(|spec| spec.words() == size.words));
+        ensure!(!sizes.is_empty(), "-fft names no {arithmetic} size; -sizes lists them");
+        options.request.arithmetic = Some(arithmetic);
+        for size in sizes.into_iter().take_while(|_| !context.is_stopped()) {
+            options.request.fft = forced.clone().or(Some(FftSpec::Size(size.words)));
+            let mut gpu = Gpu::new(device.clone(), options.clone(), std::sync::Arc::new(|_| {}));
+            for exponent in ends(size) {
+                failures += u32::from(!measure(context, &mut gpu, exponent, iterations)?);
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of the exponents failed");
+    Ok(())
+}
+
+/// The smallest and the largest prime exponent.
+fn ends(size: Size) -> impl Iterator<Item = Exponent> {
+    let (smallest, largest) = size.exponents().into_inner();
+    let primes = [Integer::from(smallest - 1).next_prime(), Integer::from(largest + 1).prev_prime()];
+    primes.into_iter().filter_map(|prime| Exponent::new(prime.to_u64()?))
+}
+
+/// Prints one line. False if anything was wrong.
+fn measure(context: &Context, gpu: &mut Gpu, exponent: Exponent, iterations: u64) -> Result<bool> {
+    let mut engine = match gpu.open(exponent) {
+        Err(EngineError::Unsupported(why)) => {
+            (context.print)(&format!("{exponent}: not run: {why}"));
+            return Ok(false);
+        }
+        opened => opened?,
+    };
+    let Some(run) = runner::bench(engine.as_mut(), iterations, Some(BLOCK), context.stop)? else {
+        return Ok(true);
+    };
+    let (roundoff, description) = (run.worst_roundoff.unwrap_or(0.0), engine.describe());
+    let fault = match worst_cases(engine.as_mut())? {
+        Some(input) => Some(format!("WRONG square of {input}")),
+        None if !run.passed => Some("WRONG by the Gerbicz check".to_owned()),
+        None => (roundoff >= ROUNDOFF_LIMIT).then(|| "OVER the limit".to_owned()),
+    };
+    let bits = description
+        .fft_words
+        .map(|words| format!(" at {:.2} bits a word", exponent.get() as f64 / words as f64));
+    (context.print)(&format!(
+        "{exponent}: round-off {roundoff:.3}{}, {} ({})",
+        bits.unwrap_or_default(),
+        fault.as_deref().unwrap_or("right"),
+        description.label
+    ));
+    Ok(fault.is_none())
+}

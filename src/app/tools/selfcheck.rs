@@ -1,0 +1,83 @@
+//! `-selfcheck`: a report on the OpenCL installation and each device, to paste into a bug.
+
+use super::Context;
+use crate::gpu::{self, Device, GROUPS, Gpu, Options};
+use crate::plan::{Arithmetic, Request};
+use crate::residue::Exponent;
+use anyhow::{Result, bail, ensure};
+use std::sync::Arc;
+
+/// Small, yet its transforms fill every width.
+const EXPONENT: u64 = 756_839;
+
+/// Of the devices that the user named, or with `None` of all.
+pub fn selfcheck(context: &Context, only: Option<&[Device]>) -> Result<()> {
+    let print = &context.print;
+    print(&format!(
+        "owl {} on {} {}",
+        env!("CARGO_PKG_VERSION"),
+        std::env::consts::OS,
+        std::env::consts::ARCH
+    ));
+    for line in gpu::installation() {
+        print(&line);
+    }
+    let devices = match only.map_or_else(gpu::devices, |only| Ok(only.to_vec())) {
+        Ok(devices) => devices,
+        Err(error) => bail!("{error}. Until then owl can only run on the CPU, with -device cpu"),
+    };
+    let failures: u32 = devices.iter().map(|device| check(context, device)).sum();
+    ensure!(failures == 0, "the self-check had {failures} failures");
+    ensure!(!context.is_stopped(), "the self-check was stopped");
+    print("the self-check passed");
+    Ok(())
+}
+
+/// Gives the number of failures. `-wg` and `-arith` narrow the check.
+fn check(context: &Context, device: &Device) -> u32 {
+    let (print, asked) = (&context.print, &context.options.request);
+    print(&format!("device {device}"));
+    print(&format!(
+        "  {} compute units; groups up to {}; {} KiB local memory; {} MiB memory, {} MiB in one buffer",
+        device.compute_units,
+        device.max_group,
+        device.local_memory >> 10,
+        device.global_memory >> 20,
+        device.max_buffer >> 20
+    ));
+    let (mut failures, Some(exponent)) = (0, Exponent::new(EXPONENT)) else { return 1 };
+    for arithmetic in [Arithmetic::Fp64, Arithmetic::Ntt] {
+        if asked.arithmetic.is_some_and(|only| only != arithmetic) {
+            continue;
+        }
+        if arithmetic == Arithmetic::Fp64 && !device.has_fp64 && asked.arithmetic.is_none() {
+            print("  fp64: not on this device");
+            continue;
+        }
+        // Both usual widths, and narrower ones until one works.
+        let mut works = false;
+        for group in GROUPS.into_iter().filter(|&group| asked.group.is_none_or(|only| only == group)) {
+            if works && group < GROUPS[1] || context.is_stopped() {
+                break;
+            }
+            let request =
+                Request { group: Some(group), arithmetic: Some(arithmetic), carry: asked.carry, fft: None };
+            let mut gpu =
+                Gpu::new(device.clone(), Options { request, ..Options::default() }, Arc::new(|_| {}));
+            let verdict = match (group <= device.max_group).then(|| gpu.try_first_variant(exponent)) {
+                None => "above the device's limit, not tried".to_owned(),
+                Some(Ok(plan)) => {
+                    works = true;
+                    format!("builds, launches and gives the known answer for exponent {exponent} ({plan})")
+                }
+                Some(Err(error)) => {
+                    failures += 1;
+                    format!("FAILED: {error}")
+                }
+            };
+            print(&format!("  {arithmetic} at {group}: {verdict}"));
+        }
+        failures = failures.max(u32::from(!works));
+    }
+    failures
+}
