@@ -58,12 +58,12 @@ INLINE Value add_quarter(Value a) { return (Value)(a.x + 0.25, a.y); }
 
 INLINE Factor load_factor(global const ulong2 *table, size_t at) { return as_double2(load_table16(table + at)); }
 INLINE Value load_value(global const ulong2 *data, size_t at) { return as_double2(load_data16(data + at)); }
-INLINE void store_value(global ulong2 *data, size_t at, Value a) { data[at] = as_ulong2(a); }
+INLINE void store_value(global ulong2 *data, size_t at, Value a) { store_data16(data + at, as_ulong2(a)); }
 INLINE void prefetch_value(global const ulong2 *data, size_t at) { prefetch_far(data + at); }
 
 #if WHOLE_EXCHANGE
 #define PARTS 1
-INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) { cells[at] = as_ulong2(a); }
+INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) { store_local16(cells + at, as_ulong2(a)); }
 INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) { *a = as_double2(cells[at]); }
 #else
 #define PARTS 2

@@ -20,21 +20,21 @@ INLINE Value value(ulong big_x, ulong big_y, uint small_x, uint small_y) {
 
 // ---- Values. Sizes and `slack` are those of gf61.cl.
 
-INLINE Value add(Value a, Value b) {
+BULKY Value add(Value a, Value b) {
   return value(a.big.x + b.big.x, a.big.y + b.big.y, add31(a.small.x, b.small.x), add31(a.small.y, b.small.y));
 }
 
-INLINE Value sub(Value a, Value b, uint slack) {
+BULKY Value sub(Value a, Value b, uint slack) {
   return value(sub61(a.big.x, b.big.x, slack), sub61(a.big.y, b.big.y, slack),
                sub31(a.small.x, b.small.x), sub31(a.small.y, b.small.y));
 }
 
-INLINE Value add_i(Value a, Value b, uint slack) {
+BULKY Value add_i(Value a, Value b, uint slack) {
   return value(sub61(a.big.x, b.big.y, slack), a.big.y + b.big.x,
                sub31(a.small.x, b.small.y), add31(a.small.y, b.small.x));
 }
 
-INLINE Value sub_i(Value a, Value b, uint slack) {
+BULKY Value sub_i(Value a, Value b, uint slack) {
   return value(a.big.x + b.big.y, sub61(a.big.y, b.big.x, slack),
                add31(a.small.x, b.small.y), sub31(a.small.y, b.small.x));
 }
@@ -53,13 +53,13 @@ INLINE Value shifted(Value a, uint big, uint small) {
   return value(shift61(a.big.x, big), shift61(a.big.y, big), shift31(a.small.x, small), shift31(a.small.y, small));
 }
 
-INLINE Value scale(Value a, ulong big, uint small) {
+BULKY Value scale(Value a, ulong big, uint small) {
   Multiplier by = multiplier(big);
   return value(scale61(a.big.x, by), scale61(a.big.y, by), scale31(a.small.x, 2 * small), scale31(a.small.y, 2 * small));
 }
 
 // Times (1 - i) / sqrt(2), for a of size 3 at most. The square root of 1/2 is a power of two.
-INLINE Value turn_eighth(Value a) { return shifted(sub_i(a, a, 4), 30, 15); }
+BULKY Value turn_eighth(Value a) { return shifted(sub_i(a, a, 4), 30, 15); }
 
 // ---- Products
 
@@ -73,7 +73,7 @@ INLINE Value as_value(Factor w) {
   return value(joined(w.real), joined(w.imaginary), w.twice_small.x / 2, w.twice_small.y / 2);
 }
 
-INLINE Value mul(Value a, Factor w) {
+BULKY Value mul(Value a, Factor w) {
   Value product = {mul61(a.big, w.real, w.imaginary), mul31(a.small, w.twice_small)};
   return product;
 }
@@ -87,7 +87,7 @@ INLINE Value turn(Value a, ulong big_x, ulong big_y, uint small_x, uint small_y)
   return mul(a, as_factor(value(big_x, big_y, small_x, small_y)));
 }
 
-INLINE Value sqr(Value a) {
+BULKY Value sqr(Value a) {
   Value square = {sqr61(a.big), sqr31(a.small)};
   return square;
 }
@@ -113,8 +113,8 @@ INLINE Value load_value(global const ulong2 *data, size_t at) {
 }
 
 INLINE void store_value(global ulong2 *data, size_t at, Value a) {
-  data[at] = a.big;
-  ((global uint2 *)(data + DATA_VALUES))[at] = a.small;
+  store_data16(data + at, a.big);
+  ((global ulong *)(data + DATA_VALUES))[at] = as_ulong(a.small);
 }
 
 INLINE void prefetch_value(global const ulong2 *data, size_t at) {
@@ -125,12 +125,12 @@ INLINE void prefetch_value(global const ulong2 *data, size_t at) {
 #if WHOLE_EXCHANGE
 #define PARTS 1
 INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
-  cells[at] = a.big;
-  ((local uint2 *)(cells + PADDED_LENGTH))[at] = a.small;
+  store_local16(cells + at, a.big);
+  ((local ulong *)(cells + PADDED_LENGTH))[at] = as_ulong(a.small);
 }
 INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
   a->big = cells[at];
-  a->small = ((local uint2 *)(cells + PADDED_LENGTH))[at];
+  a->small = as_uint2(((local ulong *)(cells + PADDED_LENGTH))[at]);
 }
 #else
 #define PARTS 3
@@ -210,8 +210,11 @@ INLINE Word take_word(Sum *sum, uint bits) {
   return word;
 }
 
-// A word is below 2^44 in size.
-INLINE ulong weigh_big(Word word, Weight weight) { return fold61(shift61(word + P61, weight.forward_big)); }
+// A word is below 2^44 in size. Its 61-bit ones' complement is its residue, and a weight rotates that.
+INLINE ulong weigh_big(Word word, Weight weight) {
+  ulong x = (word - (word < 0)) & P61;
+  return ((x << weight.forward_big) & P61) | x >> (61 - weight.forward_big);
+}
 
 INLINE uint weigh_small(Word word, Weight weight) {
   ulong positive = word + ((ulong)P31 << 14);

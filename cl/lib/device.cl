@@ -2,6 +2,14 @@
 // the portable baseline, which is plain OpenCL C 1.2.
 
 #define INLINE static inline __attribute__((always_inline))
+
+// For long functions with many calls. A CPU gains nothing from copies, and compiles them slowly.
+#if IS_GPU
+#define BULKY INLINE
+#else
+#define BULKY static __attribute__((noinline))
+#endif
+
 #define UNROLL _Pragma("unroll")
 
 // Conditions on the plan's constants are meant.
@@ -18,6 +26,9 @@ INLINE ulong2 load_data16(global const ulong2 *p) {
   asm volatile("ld.global.cg.v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
   return (ulong2)(x, y);
 }
+
+INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
+INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
 
 INLINE ulong load_data8(global const ulong *p) {
   ulong x;
@@ -80,6 +91,10 @@ INLINE void barrier_of_32(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "
 #else
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+
+// Oclgrind 21.10 corrupts plain vector stores when it looks for uninitialised values.
+INLINE void store_data16(global ulong2 *p, ulong2 x) { vstore2(x, 0, (global ulong *)p); }
+INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulong *)p); }
 
 INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }

@@ -9,8 +9,12 @@
 // pass and the height pass both use half of each cache line that they touch. The other half should
 // be in use at the same time, so the columns of a tile lie APART, at the same step of two walks.
 
+// x % n where x / n is needed too. For that pair the compiler emits an instruction that Oclgrind
+// 21.10 cannot follow.
+INLINE uint rest(uint x, uint n) { return NVIDIA || !(n & (n - 1)) ? x % n : x - mul24(x / n, n); }
+
 INLINE size_t place(uint slot, uint column, uint twin) {
-  uint tile = column / (APART * TILE) * APART + column % APART;
+  uint tile = column / APART / TILE * APART + rest(column, APART);
   return (tile * (BANDS * BAND_SLOTS) + slot / 2 * 2) * (2 * TILE) + column / APART % TILE * 4 + slot % 2 * 2 + twin;
 }
 
@@ -24,4 +28,4 @@ INLINE size_t place(uint slot, uint column, uint twin) {
 
 #define ROWS (BANDS * BAND_ROWS)
 
-INLINE uint slot_of_row(uint row) { return row / BAND_ROWS * BAND_SLOTS + row % BAND_ROWS; }
+INLINE uint slot_of_row(uint row) { return row / BAND_ROWS * BAND_SLOTS + rest(row, BAND_ROWS); }

@@ -13,7 +13,7 @@ INLINE uint line_in_group(void) { return LINES == 1 ? 0 : (uint)get_local_id(0) 
 
 INLINE Line open_line(local ulong2 *cells, global const ulong2 *common) {
   uint id = get_local_id(0);
-  Line line = {cells + line_in_group() * LINE_CELLS, common, common, LINES == 1 ? id : id % THREADS, (uint2)(0, 0)};
+  Line line = {cells + line_in_group() * LINE_CELLS, common, common, LINES == 1 ? id : rest(id, THREADS), (uint2)(0, 0)};
   return line;
 }
 

@@ -22,7 +22,7 @@ INLINE Line open_row(local ulong2 *cells, global const ulong2 *tables, uint inde
 
 INLINE size_t row_place(Line line, uint round, uint index) {
   uint position = FIRST(position)(line, round);
-  return place(slot_of_row(index % ROWS), index / ROWS * (LENGTH / 2) + position / 2, position % 2);
+  return place(slot_of_row(rest(index, ROWS)), index / ROWS * (LENGTH / 2) + position / 2, position % 2);
 }
 
 #define ROW_STEP COLUMN_STEP(FIRST(stride) / 2)
@@ -39,7 +39,7 @@ INLINE void load_row(Value *u, global const ulong2 *data, Line line, uint index)
 // Fetches a row that will start soon. Four neighbouring rows each take a quarter of their columns.
 INLINE void prefetch_row(global const ulong2 *data, Line line, uint index) {
   if (!PREFETCH || index >= ROWS * MIDDLE) return;
-  uint slot = slot_of_row(index % ROWS) / 4 * 4, first = index / ROWS * (LENGTH / 2);
+  uint slot = slot_of_row(rest(index, ROWS)) / 4 * 4, first = index / ROWS * (LENGTH / 2);
   for (uint column = index % 4 + 4 * line.thread; column < LENGTH / 2; column += 4 * THREADS) {
     prefetch_value(data, place(slot, first + column, 0));
     prefetch_value(data, place(slot + 2, first + column, 0));

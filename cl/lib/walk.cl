@@ -18,7 +18,7 @@ INLINE uint walking_group(void) {
 }
 
 INLINE Walk own_walk(void) {
-  uint group = walking_group(), run = group % RUNS, piece = group / RUNS, pieces = get_num_groups(0) / RUNS;
+  uint group = walking_group(), run = rest(group, RUNS), piece = group / RUNS, pieces = get_num_groups(0) / RUNS;
   uint each = COLUMNS / RUNS / LINES / pieces, extra = COLUMNS / RUNS / LINES - each * pieces;
   Walk walk;
   walk.index = group * LINES + line_in_group();

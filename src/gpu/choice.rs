@@ -1,6 +1,7 @@
 //! The plans to try on a device, in order. Nothing here calls OpenCL.
 
 use super::Device;
+use super::source::Target;
 use crate::plan::{self, CELL_BYTES, Carry, FftSpec, Hardware, Pass, Plan, Request, Size, Width};
 use std::fmt;
 
@@ -34,6 +35,10 @@ impl Device {
     /// The compute capability, where the kernels' NVIDIA instructions exist.
     pub(super) fn vendor_level(&self) -> Option<u32> {
         self.nvidia.filter(|&capability| capability >= 70)
+    }
+
+    pub(super) fn target(&self, vendor: bool) -> Target {
+        Target { is_gpu: self.is_gpu, nvidia: self.vendor_level().filter(|_| vendor) }
     }
 
     pub(super) fn hardware(&self) -> Hardware {

@@ -3,7 +3,7 @@
 //! The integer arithmetic lets sums grow before it reduces them (`cl/arith/gf61.cl`), so each
 //! term's size is tracked here. A butterfly takes values of size 1 and may leave any size.
 
-use crate::plan::Numbers;
+use crate::plan::{Numbers, Wave};
 
 const MAX_SIZE: u32 = 7;
 
@@ -117,6 +117,7 @@ impl Writer {
     fn dft(&mut self, x: &[Term]) -> Vec<Term> {
         match x.len() {
             2 => vec![self.add(&x[0], &x[1]), self.add(&x[0], &x[1].turned(2))],
+            7 if !self.numbers.is_unitary() => self.seven(x),
             3 | 5 | 7 | 11 | 13 => self.odd_prime(x),
             // In this order the integer sums need fewer reductions; in the other, FP64 fuses more.
             8 if !self.numbers.is_unitary() => self.composite(x, 4),
@@ -135,14 +136,46 @@ impl Writer {
         for k in 1..=n / 2 {
             let (mut even, mut odd) = (Vec::new(), Vec::new());
             for j in 1..=n / 2 {
-                even.push(self.scale(&sums[j - 1], &self.numbers.cosine((j * k) as u64, n as u64)));
-                odd.push(self.scale(&differences[j - 1], &self.numbers.sine((j * k) as u64, n as u64)));
+                even.push(self.scale(&sums[j - 1], &self.numbers.waves(Wave::Cosine, &[((j * k) as u64, 1)], n as u64, 1)));
+                odd.push(self.scale(&differences[j - 1], &self.numbers.waves(Wave::Sine, &[((j * k) as u64, 1)], n as u64, 1)));
             }
             let even = self.sum(&x[0], &even);
             let odd = self.sum(&odd[0], &odd[1..]).turned(self.numbers.is_unitary().into());
             (y[k], y[n - k]) = (self.add(&even, &odd), self.add(&even, &odd.turned(2)));
         }
         y
+    }
+
+    /// As `odd_prime`, in 8 products instead of 18, for an arithmetic in which they cost far more
+    /// than sums. In the order 1, 2, 4 both halves are cyclic convolutions (Rader, 1968).
+    fn seven(&mut self, x: &[Term]) -> Vec<Term> {
+        const ORDER: [usize; 3] = [1, 2, 4];
+        let sums = ORDER.map(|j| self.add(&x[j], &x[7 - j]));
+        let differences = ORDER.map(|j| self.add(&x[j], &x[7 - j].turned(2)));
+        let (total, even) = self.convolve(Wave::Cosine, &sums, Some(&x[0]));
+        let (_, odd) = self.convolve(Wave::Sine, &differences, None);
+        let mut y = vec![self.add(&x[0], &total); 7];
+        for (k, (even, odd)) in ORDER.into_iter().zip(even.iter().zip(&odd)) {
+            (y[k], y[7 - k]) = (self.add(even, odd), self.add(even, &odd.turned(2)));
+        }
+        y
+    }
+
+    /// The sum of x, and for k = 1, 2, 4 that of `offset` and each x times the wave at k, 2k, 4k.
+    /// With the waves' mean taken out, the three results add up to zero, and two share a product.
+    fn convolve(&mut self, wave: Wave, x: &[Term; 3], offset: Option<&Term>) -> (Term, [Term; 3]) {
+        let numbers = self.numbers;
+        let thirds = |[a, b, c]: [i64; 3]| numbers.waves(wave, &[(1, a), (2, b), (4, c)], 7, 3);
+        let total = self.sum(&x[0], &x[1..]);
+        let mean = self.scale(&total, &thirds([1, 1, 1]));
+        let base = self.sum(&mean, offset.map_or(&[], std::slice::from_ref));
+        let (u, v) = (self.add(&x[0], &x[2].turned(2)), self.add(&x[1], &x[2].turned(2)));
+        let both = self.add(&u, &v);
+        let shared = self.scale(&both, &thirds([-1, 2, -1]));
+        let (of_u, of_v) = (self.scale(&u, &thirds([3, -3, 0])), self.scale(&v, &thirds([0, -3, 3])));
+        let (first, second) = (self.add(&shared, &of_u), self.add(&shared, &of_v));
+        let third = self.add(&first, &second).turned(2);
+        (total, [first, second, third].map(|part| self.add(&base, &part)))
     }
 
     /// `outer` transforms of the other factor, then transforms of length `outer` across them.

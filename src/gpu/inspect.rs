@@ -11,7 +11,7 @@ impl Gpu {
     /// The first variant's kernel source, as file names and texts. Nothing is built.
     pub fn kernel_source(&mut self, exponent: Exponent) -> Result<Vec<(String, String)>> {
         let variant = self.first_variant(exponent)?;
-        let files = sources(&variant.plan, self.device.vendor_level()).into_iter().map(|source| {
+        let files = sources(&variant.plan, self.device.target(variant.vendor)).into_iter().map(|source| {
             (
                 format!("{:?}.cl", source.unit).to_lowercase(),
                 format!("// {}\n{}", source.options, source.text),

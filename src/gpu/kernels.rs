@@ -33,7 +33,7 @@ pub struct Builder<'a> {
 
 impl Builder<'_> {
     pub fn kernels(&self, Variant { plan, vendor }: &Variant) -> Result<Kernels> {
-        let sources = sources(plan, self.device.vendor_level().filter(|_| *vendor));
+        let sources = sources(plan, self.device.target(*vendor));
         let programs: Vec<Program> = std::thread::scope(|scope| {
             let builds: Vec<_> = sources
                 .iter()
@@ -42,7 +42,6 @@ impl Builder<'_> {
             let lost = |_| EngineError::Device("the compiler's thread ended early".to_owned());
             builds.into_iter().map(|build| build.join().map_err(lost)?).collect::<Result<_>>()
         })?;
-        // `sources` lists the units in their own order.
         let kernel = |unit: Unit, name: &str| programs[unit as usize].kernel(name, unit.group(plan));
         Ok(Kernels {
             fft: kernel(Unit::Fft, &fft_name(plan))?,

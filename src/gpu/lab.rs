@@ -88,7 +88,7 @@ pub fn main(path: &str) {
             continue;
         }
         if args[1] == "dump" {
-            for source in super::source::sources(&plan, Some(90)) {
+            for source in super::source::sources(&plan, super::source::Target{is_gpu:true,nvidia:Some(90)}) {
                 std::fs::write(
                     format!("{}/{index}-{:?}.cl", args[2], source.unit),
                     format!("// {}\n{}", source.options, source.text),

@@ -57,16 +57,24 @@ pub fn fft_name(plan: &Plan) -> String {
     }
 }
 
-/// The programs of a plan. `nvidia` is the compute capability, for that vendor's own driver.
-pub fn sources(plan: &Plan, nvidia: Option<u32>) -> Vec<Source> {
+/// What the kernels are written for.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub is_gpu: bool,
+    /// The compute capability, if NVIDIA's own instructions are to be used.
+    pub nvidia: Option<u32>,
+}
+
+/// The programs of a plan, in the order of [`Unit`].
+pub fn sources(plan: &Plan, target: Target) -> Vec<Source> {
     let units = [Unit::Fft, Unit::Carry, Unit::Square, Unit::Multiply, Unit::Middle];
-    let source = |unit| Source { unit, text: text(plan, unit, nvidia), options: options(plan, unit, nvidia) };
+    let source = |unit| Source { unit, text: text(plan, unit, target), options: options(plan, unit, target) };
     units.into_iter().filter(|&unit| unit != Unit::Middle || plan.middle > 1).map(source).collect()
 }
 
-fn options(plan: &Plan, unit: Unit, nvidia: Option<u32>) -> String {
-    let mut options = "-cl-std=CL1.2 -w".to_owned();
-    if nvidia.is_some() && unit != Unit::Middle {
+fn options(plan: &Plan, unit: Unit, target: Target) -> String {
+    let mut options = "-cl-std=CL1.2".to_owned();
+    if target.nvidia.is_some() && unit != Unit::Middle {
         // Each quarter of a multiprocessor has its own registers, and holds whole warps.
         let resident = if unit == Unit::Multiply { 1 } else { plan.line(unit.pass()).resident };
         let warps_in_quarter = (unit.group(plan).div_ceil(32) * resident).div_ceil(4);
@@ -97,13 +105,14 @@ impl Text {
     }
 }
 
-fn text(plan: &Plan, unit: Unit, nvidia: Option<u32>) -> String {
+fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     let (pass, mut text) = (unit.pass(), Text::default());
     let (line, numbers) = (plan.line(pass), numbers(plan.arithmetic));
     text.push(&format!("// {plan}\n"));
     text.push(&super::lab::defines(unit));
     text.numbers(&[
-        ("NVIDIA", nvidia.unwrap_or(0)),
+        ("NVIDIA", target.nvidia.unwrap_or(0)),
+        ("IS_GPU", target.is_gpu.into()),
         ("GROUP", unit.group(plan)),
         ("WIDTH", plan.column_length()),
         ("COLUMNS", plan.columns()),

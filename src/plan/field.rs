@@ -85,11 +85,4 @@ impl<const P: u64> Roots<P> {
         };
         digit(0).times(digit(1)).times(digit(2))
     }
-
-    /// `(w + 1/w) / 2` and `(w - 1/w) / 2` for a root w of odd order.
-    pub fn even_odd(&self, k: u64, n: u64) -> (u64, u64) {
-        let (w, inverse) = (self.get(k, n).real, self.get(n - k % n, n).real);
-        let half = |x: u64| Element::<P>::of(x).times(Element::of(P.div_ceil(2))).real;
-        (half(w + inverse), half(w + P - inverse))
-    }
 }

@@ -13,7 +13,7 @@ mod tables;
 mod words;
 
 pub use ladder::{Size, ladder};
-pub use numbers::{Numbers, numbers};
+pub use numbers::{Numbers, Wave, numbers};
 pub use request::{Arithmetic, Carry, FftSpec, Request};
 pub use search::{Hardware, Width, plans, sizes};
 pub use shape::{Line, Pass, Plan, Stage, Tiles};

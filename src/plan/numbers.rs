@@ -18,6 +18,14 @@ pub enum Role {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wave {
+    /// `(w + 1/w) / 2`
+    Cosine,
+    /// `(w - 1/w) / 2`, divided by -i if the arithmetic is unitary.
+    Sine,
+}
+
 pub trait Numbers: Sync {
     /// Whether every root's inverse is its conjugate. If not, the inverses need tables of their
     /// own, and those of the first height stage also undo the odd factor of the transform's scale.
@@ -35,11 +43,12 @@ pub trait Numbers: Sync {
     /// The arguments of `turn` for a root.
     fn turn(&self, k: u64, n: u64) -> String;
     /// The arguments of `scale` for 1 / `count`.
-    fn reciprocal(&self, count: u64) -> String;
-    /// The arguments of `scale` for `(w + 1/w) / 2`, with w of odd order.
-    fn cosine(&self, k: u64, n: u64) -> String;
-    /// The arguments of `scale` for `(w - 1/w) / 2`, divided by -i if the arithmetic is unitary.
-    fn sine(&self, k: u64, n: u64) -> String;
+    fn reciprocal(&self, count: u64) -> String {
+        self.waves(Wave::Cosine, &[(0, 1)], 1, count)
+    }
+    /// The arguments of `scale` for a sum of waves, each the `(k, times)` of a root of odd order n,
+    /// divided by `over`.
+    fn waves(&self, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> String;
 }
 
 pub fn numbers(arithmetic: Arithmetic) -> &'static dyn Numbers {
@@ -87,16 +96,12 @@ impl Numbers for Fp64 {
         format!("{}, {}", hexadecimal(cos.to_f64()), hexadecimal(sin.over(cos)))
     }
 
-    fn reciprocal(&self, count: u64) -> String {
-        hexadecimal(1.0 / count as f64)
-    }
-
-    fn cosine(&self, k: u64, n: u64) -> String {
-        hexadecimal(fixed::cos_sin(k, n).0.to_f64())
-    }
-
-    fn sine(&self, k: u64, n: u64) -> String {
-        hexadecimal(fixed::cos_sin(k, n).1.to_f64())
+    fn waves(&self, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> String {
+        let term = |&(k, times): &(u64, i64)| {
+            let (cos, sin) = fixed::cos_sin(k, n);
+            times as f64 * if wave == Wave::Cosine { cos } else { sin }.to_f64()
+        };
+        hexadecimal(terms.iter().map(term).sum::<f64>() / over as f64)
     }
 }
 
@@ -113,8 +118,10 @@ fn in_role<const P: u64>(roots: &Roots<P>, k: u64, n: u64, role: Role) -> Elemen
     }
 }
 
-fn scale_arguments(big: u64, small: u64) -> String {
-    format!("{big:#x}ul, {small:#x}u")
+fn waves_in<const P: u64>(roots: &Roots<P>, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> u64 {
+    let (real, sign) = (|k: u64| i128::from(roots.get(k, n).real), if wave == Wave::Cosine { 1 } else { -1 });
+    let sum: i128 = terms.iter().map(|&(k, times)| i128::from(times) * (real(k) + sign * real(n - k % n))).sum();
+    Element::<P>::of(sum.rem_euclid(P.into()) as u64).times(Element::inverse_of(2 * over)).real
 }
 
 impl Numbers for Ntt {
@@ -149,15 +156,7 @@ impl Numbers for Ntt {
         format!("{:#x}ul, {:#x}ul, {:#x}u, {:#x}u", big.real, big.imaginary, small.real, small.imaginary)
     }
 
-    fn reciprocal(&self, count: u64) -> String {
-        scale_arguments(Element::<P61>::inverse_of(count).real, Element::<P31>::inverse_of(count).real)
-    }
-
-    fn cosine(&self, k: u64, n: u64) -> String {
-        scale_arguments(self.big.even_odd(k, n).0, self.small.even_odd(k, n).0)
-    }
-
-    fn sine(&self, k: u64, n: u64) -> String {
-        scale_arguments(self.big.even_odd(k, n).1, self.small.even_odd(k, n).1)
+    fn waves(&self, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> String {
+        format!("{:#x}ul, {:#x}u", waves_in(&self.big, wave, terms, n, over), waves_in(&self.small, wave, terms, n, over))
     }
 }
