@@ -6,7 +6,7 @@ KERNEL carry(COLUMN_ARGUMENTS, uint4 minus) {
   local ulong2 cells[LINES * LINE_CELLS];
   Line line = open_column(cells, tables);
   Walk walk = own_walk();
-  uint record = *ROUNDOFF, worst = 0;
+  uint record = ROUNDOFF[get_group_id(0)], worst = 0;
   barrier(CLK_GLOBAL_MEM_FENCE);
   Carry carry[PAIRS];
   clear_carries(carry);
@@ -30,5 +30,5 @@ KERNEL carry(COLUMN_ARGUMENTS, uint4 minus) {
     converge();
   }
   pass_carries_on(CARRIES, walk, line, carry);
-  report_roundoff(ROUNDOFF, record, worst);
+  report_roundoff(ROUNDOFF + get_group_id(0), record, worst);
 }

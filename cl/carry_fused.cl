@@ -25,7 +25,7 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
   local uint came_second, found_next, met_next;
   Line line = open_column(cells, tables);
   Walk walk = own_walk();
-  uint group = walking_group(), record = *ROUNDOFF, worst = 0, found_at_own_border = 0;
+  uint group = walking_group(), record = ROUNDOFF[get_group_id(0)], worst = 0, found_at_own_border = 0;
   bool leader = get_local_id(0) == 0, last_line = line_in_group() == LINES - 1;
   Carry carry[PAIRS];
   clear_carries(carry);
@@ -80,5 +80,5 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
     }
     converge();
   }
-  report_roundoff(ROUNDOFF, record, worst);
+  report_roundoff(ROUNDOFF + get_group_id(0), record, worst);
 }

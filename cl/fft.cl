@@ -22,7 +22,7 @@ KERNEL FFT_NAME(COLUMN_ARGUMENTS, uint after_carry) {
 KERNEL IFFT_NAME(COLUMN_ARGUMENTS) {
   local ulong2 cells[LINES * LINE_CELLS];
   Line line = open_column(cells, tables);
-  uint column = own_walk().first, record = *ROUNDOFF, worst = 0;
+  uint column = own_walk().first, record = ROUNDOFF[get_group_id(0)], worst = 0;
   Value u[POINTS];
   load_column(u, data, line, column);
   barrier(CLK_GLOBAL_MEM_FENCE);
@@ -31,7 +31,16 @@ KERNEL IFFT_NAME(COLUMN_ARGUMENTS) {
   UNROLL for (uint i = 0; i < PAIRS; ++i) {
     Sum even = add_part(start_sum(0), u[i], 0, weight_product(first, digits.steps[2 * i]), &worst);
     Sum odd = add_part(start_sum(0), u[i], 1, weight_product(first, digits.steps[2 * i + 1]), &worst);
-    WORDS[(line.thread + i * THREADS) * COLUMNS + column] = (Words)(take_all(even), take_all(odd));
+    Words pair = (Words)(take_all(even), take_all(odd));
+    STORE_PAIR(WORDS + (line.thread + i * THREADS) * COLUMNS + column, pair);
   }
-  report_roundoff(ROUNDOFF, record, worst);
+  report_roundoff(ROUNDOFF + get_group_id(0), record, worst);
+}
+
+// Zeroes the borders and the round-off records, a thread for every column.
+KERNEL clear_records(volatile global ulong2 *scratch) {
+  uint id = get_group_id(0) * GROUP + get_local_id(0);
+  if (id >= COLUMNS) return;
+  BORDERS[id] = 0;
+  ROUNDOFF[id] = 0;
 }

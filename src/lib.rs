@@ -18,9 +18,23 @@ mod theory;
 
 /// Runs the `owl` program on the arguments of this process.
 pub fn main() -> std::process::ExitCode {
-    if let Ok(path) = std::env::var("OWL_LAB") {
-        gpu::lab::main(&path);
-        return std::process::ExitCode::SUCCESS;
-    }
     app::main()
+}
+
+/// The squaring by itself, for the benchmarks in `benches/`. It is no part of the stable interface.
+#[doc(hidden)]
+pub mod unstable {
+    use crate::engine::{Backend, Step};
+    use crate::gpu::{self, Gpu, Options};
+    use crate::residue::Exponent;
+    use anyhow::{Context, Result};
+
+    /// Opens device 0. The function squares a full-length residue so many times, and waits.
+    pub fn squarer(exponent: u64) -> Result<impl FnMut(u64) -> Result<u64>> {
+        let exponent = Exponent::new(exponent).context("no such exponent")?;
+        let device = gpu::devices()?.swap_remove(0);
+        let mut engine = Gpu::new(device, Options::default(), std::sync::Arc::new(|_| {})).open(exponent)?;
+        let x = engine.load(&gpu::dense(exponent))?;
+        Ok(move |count| Ok(engine.square(x, Step::Plain, count).and_then(|()| engine.res64(x))?))
+    }
 }

@@ -125,7 +125,7 @@ INLINE Carry end_sum(Sum sum, uint *worst) {
 INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
   double x = part ? a.y : a.x;
   double rounded = fma(x, weight.inverse, ROUNDER);
-  *worst = max(*worst, as_uint2(fma(x, weight.inverse, ROUNDER - rounded)).y & INT_MAX);
+  *worst = max(*worst, halves(as_ulong(fma(x, weight.inverse, ROUNDER - rounded))).y & INT_MAX);
   return as_long(as_ulong(rounded) - as_ulong(ROUNDER) + sum);
 }
 

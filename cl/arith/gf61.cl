@@ -36,8 +36,8 @@ INLINE ulong inner(ulong sum, Limbs a, Multiplier w) { return mad_wide(a.x, w.y 
 INLINE ulong outer(ulong sum, Limbs a, Multiplier w) { return mad_wide(a.x, w.x, mad_wide(a.y, w.y, sum)); }
 
 INLINE ulong total(ulong outer_terms, ulong inner_terms) {
-  uint2 halves = as_uint2(inner_terms);
-  return fold61(mad_wide(halves.x, 1 << 30, mad_wide(halves.y, 2, outer_terms)));
+  uint2 parts = halves(inner_terms);
+  return fold61(mad_wide(parts.x, 1 << 30, mad_wide(parts.y, 2, outer_terms)));
 }
 
 INLINE ulong scale61(ulong a, Multiplier by) { return total(outer(0, limbs(a), by), inner(0, limbs(a), by)); }

@@ -103,18 +103,18 @@ INLINE Value add_quarter(Value a) { return value(a.big.x + (1ul << 59), a.big.y,
 
 INLINE Factor load_factor(global const ulong2 *table, size_t at) {
   ulong2 big = load_table16(table + 2 * at);
-  Factor w = {as_uint2(big.x), as_uint2(big.y), as_uint2(load_table8((global const ulong *)(table + 2 * at + 1)))};
+  Factor w = {halves(big.x), halves(big.y), halves(load_table8((global const ulong *)(table + 2 * at + 1)))};
   return w;
 }
 
 INLINE Value load_value(global const ulong2 *data, size_t at) {
-  Value a = {load_data16(data + at), as_uint2(load_data8((global const ulong *)(data + DATA_VALUES) + at))};
+  Value a = {load_data16(data + at), halves(load_data8((global const ulong *)(data + DATA_VALUES) + at))};
   return a;
 }
 
 INLINE void store_value(global ulong2 *data, size_t at, Value a) {
   store_data16(data + at, a.big);
-  ((global ulong *)(data + DATA_VALUES))[at] = as_ulong(a.small);
+  ((global ulong *)(data + DATA_VALUES))[at] = from_halves(a.small);
 }
 
 INLINE void prefetch_value(global const ulong2 *data, size_t at) {
@@ -126,22 +126,22 @@ INLINE void prefetch_value(global const ulong2 *data, size_t at) {
 #define PARTS 1
 INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
   store_local16(cells + at, a.big);
-  ((local ulong *)(cells + PADDED_LENGTH))[at] = as_ulong(a.small);
+  ((local ulong *)(cells + PADDED_LENGTH))[at] = from_halves(a.small);
 }
 INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
   a->big = cells[at];
-  a->small = as_uint2(((local ulong *)(cells + PADDED_LENGTH))[at]);
+  a->small = halves(((local ulong *)(cells + PADDED_LENGTH))[at]);
 }
 #else
 #define PARTS 3
 INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
-  ((local ulong *)cells)[at] = part == 0 ? a.big.x : part == 1 ? a.big.y : as_ulong(a.small);
+  ((local ulong *)cells)[at] = part == 0 ? a.big.x : part == 1 ? a.big.y : from_halves(a.small);
 }
 INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
   ulong x = ((local ulong *)cells)[at];
   if (part == 0) a->big.x = x;
   if (part == 1) a->big.y = x;
-  if (part == 2) a->small = as_uint2(x);
+  if (part == 2) a->small = halves(x);
 }
 #endif
 

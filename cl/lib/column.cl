@@ -19,7 +19,7 @@ typedef struct {
 #define WORDS ((volatile global Words *)scratch)
 #define CARRIES ((volatile global Carry *)(scratch + CARRIES_AT))
 #define BORDERS ((volatile global uint *)(scratch + BORDERS_AT))
-#define ROUNDOFF ((volatile global uint *)(scratch + ROUNDOFF_AT) + get_group_id(0))
+#define ROUNDOFF ((volatile global uint *)(scratch + ROUNDOFF_AT))
 
 INLINE Line open_column(local ulong2 *cells, global const ulong2 *tables) {
   global const uint *mirror = (global const uint *)(tables + MIRROR_AT);

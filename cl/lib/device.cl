@@ -15,6 +15,9 @@
 // Conditions on the plan's constants are meant.
 #pragma clang diagnostic ignored "-Wconstant-logical-operand"
 
+INLINE uint2 halves(ulong x) { return (uint2)((uint)x, (uint)(x >> 32)); }
+INLINE ulong from_halves(uint2 x) { return x.x | (ulong)x.y << 32; }
+
 #if NVIDIA
 
 // With a required group size this driver ignores its register cap, and fewer groups fit.
@@ -27,6 +30,7 @@ INLINE ulong2 load_data16(global const ulong2 *p) {
   return (ulong2)(x, y);
 }
 
+#define STORE_PAIR(p, pair) (*(p) = (pair))
 INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
 
@@ -92,7 +96,8 @@ INLINE void barrier_of_32(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 
-// Oclgrind 21.10 corrupts plain vector stores when it looks for uninitialised values.
+// Oclgrind 21.10 takes plain vector stores for uninitialised values.
+#define STORE_PAIR(p, pair) (((volatile global Word *)(p))[0] = (pair).x, ((volatile global Word *)(p))[1] = (pair).y)
 INLINE void store_data16(global ulong2 *p, ulong2 x) { vstore2(x, 0, (global ulong *)p); }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulong *)p); }
 

@@ -37,7 +37,7 @@ INLINE void clear_carries(Carry *carry) {
 
 INLINE void set_words_aside(volatile global Words *words, Walk walk, Line line, const Words *pairs) {
   words += walk.index * WIDTH + line.thread;
-  UNROLL for (uint i = 0; i < PAIRS; ++i) words[i * THREADS] = pairs[i];
+  UNROLL for (uint i = 0; i < PAIRS; ++i) STORE_PAIR(words + i * THREADS, pairs[i]);
 }
 
 INLINE void pass_carries_on(volatile global Carry *carries, Walk walk, Line line, const Carry *carry) {

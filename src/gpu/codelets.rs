@@ -136,8 +136,14 @@ impl Writer {
         for k in 1..=n / 2 {
             let (mut even, mut odd) = (Vec::new(), Vec::new());
             for j in 1..=n / 2 {
-                even.push(self.scale(&sums[j - 1], &self.numbers.waves(Wave::Cosine, &[((j * k) as u64, 1)], n as u64, 1)));
-                odd.push(self.scale(&differences[j - 1], &self.numbers.waves(Wave::Sine, &[((j * k) as u64, 1)], n as u64, 1)));
+                even.push(self.scale(
+                    &sums[j - 1],
+                    &self.numbers.waves(Wave::Cosine, &[((j * k) as u64, 1)], n as u64, 1),
+                ));
+                odd.push(self.scale(
+                    &differences[j - 1],
+                    &self.numbers.waves(Wave::Sine, &[((j * k) as u64, 1)], n as u64, 1),
+                ));
             }
             let even = self.sum(&x[0], &even);
             let odd = self.sum(&odd[0], &odd[1..]).turned(self.numbers.is_unitary().into());

@@ -16,12 +16,12 @@ const LOG_LINES: usize = 12;
 pub struct Kernels {
     pub fft: Kernel,
     pub ifft: Kernel,
+    pub clear: Kernel,
     /// Fused or not, as the plan says.
     pub carry: Kernel,
     pub square: Kernel,
     pub multiply: Kernel,
     pub middle: Option<Kernel>,
-    pub logs: Vec<String>,
 }
 
 pub struct Builder<'a> {
@@ -46,11 +46,11 @@ impl Builder<'_> {
         Ok(Kernels {
             fft: kernel(Unit::Fft, &fft_name(plan))?,
             ifft: kernel(Unit::Fft, &format!("i{}", fft_name(plan)))?,
+            clear: kernel(Unit::Fft, "clear_records")?,
             carry: kernel(Unit::Carry, if plan.carry == Carry::Short { "carry_fused" } else { "carry" })?,
             square: kernel(Unit::Square, "square")?,
             multiply: kernel(Unit::Multiply, "multiply")?,
             middle: (plan.middle > 1).then(|| kernel(Unit::Middle, "middle")).transpose()?,
-            logs: programs.iter().map(Program::log).collect(),
         })
     }
 

@@ -4,10 +4,11 @@ mod backend;
 mod cache;
 mod choice;
 mod codelets;
+#[cfg(test)]
+mod contract;
 mod device;
 mod inspect;
 mod kernels;
-pub mod lab;
 mod opencl;
 mod pipeline;
 mod probe;
@@ -20,4 +21,4 @@ mod tuning;
 pub use backend::{Gpu, Options};
 pub use choice::GROUPS;
 pub use device::{Device, devices, installation};
-pub use probe::worst_cases;
+pub use probe::{dense, worst_cases};

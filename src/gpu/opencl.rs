@@ -272,11 +272,11 @@ impl CommandQueue {
     }
 
     /// Blocks.
-    pub fn write<T: Pod>(&self, to: &Buffer, offset: u64, content: &[T]) -> Result<()> {
-        let (offset, bytes, host) = (offset as usize, size_of_val(content), content.as_ptr().cast());
+    pub fn write<T: Pod>(&self, to: &Buffer, content: &[T]) -> Result<()> {
+        let (bytes, host) = (size_of_val(content), content.as_ptr().cast());
         // SAFETY: the call blocks, so `content` outlives it.
         let event = unsafe {
-            command_queue::enqueue_write_buffer(self.0.raw, to.0.raw, 1, offset, bytes, host, 0, null())
+            command_queue::enqueue_write_buffer(self.0.raw, to.0.raw, 1, 0, bytes, host, 0, null())
         };
         event.map(Event::new).map(drop).map_err(during("writing to the device"))
     }

@@ -40,6 +40,8 @@ pub struct Pipeline {
     kernels: Kernels,
     registers: Vec<Option<Buffer>>,
     scratch: Buffer,
+    /// Words from the host. They are apart because Oclgrind loses track of a buffer written in part.
+    incoming: Buffer,
     /// Set as an argument once, and only kept alive here.
     _tables: Buffer,
     context: Arc<Context>,
@@ -60,19 +62,12 @@ impl Pipeline {
         // As many groups as run at once; a CPU runs one to a core, and has a few more for balance.
         let at_once =
             device.compute_units.saturating_mul(if device.is_gpu { plan.width.resident } else { 2 });
-        let carry_groups =
-            super::lab::number("carry_groups").unwrap_or(at_once).clamp(plan.runs(), column_groups)
-                / plan.runs()
-                * plan.runs();
+        let carry_groups = at_once.clamp(plan.runs(), column_groups) / plan.runs() * plan.runs();
 
         let (tables, layout) = (context.buffer_of(&plan.tables(digits))?, plan.scratch_layout());
         let scratch = context.buffer(layout.end * CELL_BYTES)?;
-        let mut queue = Queue::new(&context, options.time_kernels, options.throttle)?;
-        queue.write(
-            &scratch,
-            layout.borders * CELL_BYTES,
-            &vec![[0u64; 2]; (layout.end - layout.borders) as usize],
-        )?;
+        let incoming = context.buffer(plan.word_bytes())?;
+        kernels.clear.set_buffer(0, &scratch)?;
         for kernel in [&mut kernels.fft, &mut kernels.ifft, &mut kernels.carry] {
             kernel.set_buffer(TABLES, &tables)?;
             kernel.set_buffer(SCRATCH, &scratch)?;
@@ -84,9 +79,10 @@ impl Pipeline {
         if plan.carry == Carry::Short {
             // Looking for the next group pays only if it runs at the same time and may be as busy.
             let patience = if device.is_gpu && column_groups < 2 * carry_groups { 64u32 } else { 0 };
-            kernels.carry.set(PATIENCE, &[super::lab::number("patience").unwrap_or(patience)])?;
+            kernels.carry.set(PATIENCE, &[patience])?;
         }
-        Ok(Self {
+        let queue = Queue::new(&context, options.time_kernels, options.throttle)?;
+        let mut pipeline = Self {
             exponent,
             plan,
             digits,
@@ -97,9 +93,15 @@ impl Pipeline {
             kernels,
             registers: Vec::new(),
             scratch,
+            incoming,
             _tables: tables,
             context,
-        })
+        };
+        pipeline.clear_records().map(|()| pipeline)
+    }
+
+    fn clear_records(&mut self) -> Result<()> {
+        self.queue.launch(&self.kernels.clear, self.plan.columns().div_ceil(self.kernels.clear.group))
     }
 
     /// Waits for all queued work.
@@ -146,7 +148,7 @@ impl Pipeline {
     fn carry(&mut self) -> Result<()> {
         let Kernels { carry, fft, .. } = &mut self.kernels;
         if self.plan.carry == Carry::Short {
-            self.stamp = self.stamp.wrapping_add(1);
+            self.stamp = self.stamp.wrapping_add(1).max(1);
             carry.set(STAMP, &[self.stamp])?;
             return self.queue.launch(carry, self.carry_groups);
         }
@@ -159,6 +161,7 @@ impl Pipeline {
         let Kernels { carry, fft, square, multiply, .. } = &mut self.kernels;
         carry.set(MINUS, &NO_SUBTRACTION)?;
         fft.set(AFTER_CARRY, &[1u32])?;
+        fft.set_buffer(SCRATCH, &self.scratch)?;
         let data = buffer(&self.registers, x)?;
         Ok([carry, fft, square, multiply].into_iter().try_for_each(|kernel| kernel.set_buffer(DATA, data))?)
     }
@@ -218,10 +221,11 @@ impl Engine for Pipeline {
     fn write(&mut self, to: Register, value: &Residue) -> Result<()> {
         match self.plan.arithmetic {
             Arithmetic::Fp64 => {
-                self.queue.write(&self.scratch, 0, &self.digits.split(value, |word| word as i32))?
+                self.queue.write(&self.incoming, &self.digits.split(value, |word| word as i32))?
             }
-            Arithmetic::Ntt => self.queue.write(&self.scratch, 0, &self.digits.split(value, |word| word))?,
+            Arithmetic::Ntt => self.queue.write(&self.incoming, &self.digits.split(value, |word| word))?,
         }
+        self.kernels.fft.set_buffer(SCRATCH, &self.incoming)?;
         self.kernels.fft.set_buffer(DATA, buffer(&self.registers, to)?)?;
         self.kernels.fft.set(AFTER_CARRY, &[0u32])?;
         self.queue.launch(&self.kernels.fft, self.column_groups())
@@ -283,7 +287,7 @@ impl Engine for Pipeline {
     fn take_roundoff(&mut self) -> Result<Option<f64>> {
         let offset = self.plan.scratch_layout().roundoff * CELL_BYTES;
         let records: Vec<u32> = self.queue.read(&self.scratch, offset, self.column_groups() as usize)?;
-        self.queue.write(&self.scratch, offset, &vec![0u32; records.len()])?;
+        self.clear_records()?;
         Ok(records.into_iter().max().map(|worst| numbers(self.plan.arithmetic).roundoff(worst)))
     }
 }

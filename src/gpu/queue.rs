@@ -105,9 +105,9 @@ impl Queue {
         Ok(content)
     }
 
-    pub fn write<T: Pod>(&mut self, to: &Buffer, offset: u64, content: &[T]) -> Result<()> {
+    pub fn write<T: Pod>(&mut self, to: &Buffer, content: &[T]) -> Result<()> {
         self.finish()?;
-        Ok(self.commands.write(to, offset, content)?)
+        Ok(self.commands.write(to, content)?)
     }
 
     /// Sends the open batch, and waits until at most `left` are in flight.

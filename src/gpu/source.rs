@@ -9,10 +9,7 @@ use std::fmt::Display;
 /// A file of `cl/`, with a marker that lets compiler errors name it.
 macro_rules! file {
     ($name:literal) => {
-        &super::lab::file(
-            $name,
-            concat!("#line 1 \"", $name, "\"\n", include_str!(concat!("../../cl/", $name))),
-        )
+        concat!("#line 1 \"", $name, "\"\n", include_str!(concat!("../../cl/", $name)))
     };
 }
 
@@ -109,7 +106,6 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     let (pass, mut text) = (unit.pass(), Text::default());
     let (line, numbers) = (plan.line(pass), numbers(plan.arithmetic));
     text.push(&format!("// {plan}\n"));
-    text.push(&super::lab::defines(unit));
     text.numbers(&[
         ("NVIDIA", target.nvidia.unwrap_or(0)),
         ("IS_GPU", target.is_gpu.into()),

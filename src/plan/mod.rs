@@ -10,12 +10,16 @@ mod request;
 mod search;
 mod shape;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod words;
 
 pub use ladder::{Size, ladder};
 pub use numbers::{Numbers, Wave, numbers};
 pub use request::{Arithmetic, Carry, FftSpec, Request};
 pub use search::{Hardware, Width, plans, sizes};
+#[cfg(test)]
+pub use shape::radices;
 pub use shape::{Line, Pass, Plan, Stage, Tiles};
 pub use tables::CELL_BYTES;
 pub use words::Digits;

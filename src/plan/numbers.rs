@@ -120,7 +120,8 @@ fn in_role<const P: u64>(roots: &Roots<P>, k: u64, n: u64, role: Role) -> Elemen
 
 fn waves_in<const P: u64>(roots: &Roots<P>, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> u64 {
     let (real, sign) = (|k: u64| i128::from(roots.get(k, n).real), if wave == Wave::Cosine { 1 } else { -1 });
-    let sum: i128 = terms.iter().map(|&(k, times)| i128::from(times) * (real(k) + sign * real(n - k % n))).sum();
+    let sum: i128 =
+        terms.iter().map(|&(k, times)| i128::from(times) * (real(k) + sign * real(n - k % n))).sum();
     Element::<P>::of(sum.rem_euclid(P.into()) as u64).times(Element::inverse_of(2 * over)).real
 }
 
@@ -157,6 +158,10 @@ impl Numbers for Ntt {
     }
 
     fn waves(&self, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> String {
-        format!("{:#x}ul, {:#x}u", waves_in(&self.big, wave, terms, n, over), waves_in(&self.small, wave, terms, n, over))
+        format!(
+            "{:#x}ul, {:#x}u",
+            waves_in(&self.big, wave, terms, n, over),
+            waves_in(&self.small, wave, terms, n, over)
+        )
     }
 }

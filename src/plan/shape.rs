@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// The radices that have butterflies.
-pub(super) fn radices(arithmetic: Arithmetic) -> &'static [u32] {
+pub fn radices(arithmetic: Arithmetic) -> &'static [u32] {
     match arithmetic {
         Arithmetic::Fp64 => &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18],
         // Longer ones make kernels that outgrow the instruction cache.

@@ -81,8 +81,13 @@ impl Plan {
         }
     }
 
+    /// The size of all words.
+    pub fn word_bytes(&self) -> u64 {
+        self.size().words * u64::from(self.arithmetic.word_bytes())
+    }
+
     pub fn scratch_layout(&self) -> ScratchLayout {
-        let word_bytes = self.size().words * u64::from(self.arithmetic.word_bytes());
+        let word_bytes = self.word_bytes();
         let mut cursor = Cursor::default();
         cursor.take(if self.middle > 1 { self.spectrum_bytes() } else { word_bytes });
         ScratchLayout {
@@ -95,7 +100,9 @@ impl Plan {
 
     /// Device memory for a PRP test, which has four registers.
     pub fn device_bytes(&self) -> u64 {
-        4 * self.spectrum_bytes() + (self.table_layout().end + self.scratch_layout().end) * CELL_BYTES
+        4 * self.spectrum_bytes()
+            + self.word_bytes()
+            + (self.table_layout().end + self.scratch_layout().end) * CELL_BYTES
     }
 
     /// All tables. The twiddles are in the order in which `cl/lib/stage.cl` reads them.

@@ -1,0 +1,139 @@
+//! Holds the kernels to the `Engine` contract, against GMP, in small plans that between them take
+//! every radix and code path.
+
+use super::choice::Variant;
+use super::{Gpu, Options, devices, probe};
+use crate::engine::{Engine, ROUNDOFF_LIMIT, Step};
+use crate::plan::{Arithmetic, Carry, Line, Plan, Tiles, radices};
+use crate::reference::CpuEngine;
+use crate::residue::{Exponent, Residue};
+use rug::Integer;
+use std::sync::Arc;
+
+const ALL: u32 = u32::MAX;
+const FEW: u32 = 1 << 1 | 1 << 4 | 1 << 8;
+
+fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> Line {
+    let loads = (0..radices.len()).map(|stage| if stage == 0 { ALL } else { FEW }).collect();
+    Line { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
+}
+
+fn plans() -> [Plan; 6] {
+    use Arithmetic::{Fp64, Ntt};
+    use Carry::{Long, Short};
+    let plan = |arithmetic, width, middle, height, tiles, carry| Plan {
+        arithmetic,
+        width,
+        middle,
+        height,
+        tiles,
+        carry,
+    };
+    [
+        plan(Fp64, line(&[8, 4], 4, 1, true), 11, line(&[7, 9, 3], 64, 3, false), Tiles::None, Short),
+        plan(
+            Fp64,
+            line(&[16, 16], 16, 2, false),
+            2,
+            line(&[13, 10, 2], 32, 1, true),
+            Tiles::Neighbours,
+            Long,
+        ),
+        plan(Fp64, line(&[16, 8], 8, 2, true), 1, line(&[15, 12, 4], 128, 1, true), Tiles::Apart, Short),
+        plan(Fp64, line(&[4, 2, 2, 2], 8, 1, true), 5, line(&[18, 14, 6], 256, 1, true), Tiles::Apart, Long),
+        plan(Ntt, line(&[8, 4], 4, 2, false), 3, line(&[7, 6, 2], 32, 2, true), Tiles::Apart, Short),
+        plan(Ntt, line(&[8, 8], 8, 1, true), 7, line(&[9, 4], 16, 1, false), Tiles::Neighbours, Long),
+    ]
+}
+
+/// Every operation, and what each gave.
+fn exercise(engine: &mut dyn Engine) -> Vec<(Residue, u64)> {
+    let exponent = engine.exponent();
+    let mut bytes = vec![0; exponent.get() as usize / 8];
+    fastrand::Rng::with_seed(exponent.get()).fill(&mut bytes);
+    let x = engine.load(&Residue::from_bytes(exponent, &bytes)).unwrap();
+    let y = engine.load(&Residue::new(exponent, 3)).unwrap();
+    let mut seen = Vec::new();
+    let mut look =
+        |engine: &mut dyn Engine, x| seen.push((engine.read(x).unwrap(), engine.res64(x).unwrap()));
+    look(engine, x);
+    engine.square(y, Step::Plain, 2).unwrap();
+    look(engine, y);
+    engine.copy(y, x).unwrap();
+    engine.square(x, Step::Plain, 3).unwrap();
+    engine.multiply(x, y).unwrap();
+    look(engine, x);
+    look(engine, y);
+    // The subtraction at the second bit, around the end, and wherever the doubling takes it.
+    for (shift, count) in [(0, 1), (exponent.get() / 2, 1), (exponent.get() - 1, 1), (12_345, 4)] {
+        engine.square(x, Step::MinusTwo { shift }, count).unwrap();
+        look(engine, x);
+    }
+    // 0 - 2 leaves a negative number, and its square a small one.
+    engine.write(x, &Residue::new(exponent, 0)).unwrap();
+    for _ in 0..2 {
+        engine.square(x, Step::MinusTwo { shift: 0 }, 1).unwrap();
+        look(engine, x);
+    }
+    seen
+}
+
+fn holds(index: usize) {
+    let variant = Variant { plan: plans()[index].clone(), vendor: true };
+    assert!(variant.plan.is_sound());
+    let mut gpu = Gpu::new(devices().unwrap().swap_remove(0), Options::default(), Arc::new(|_| {}));
+    let (context, (smallest, largest)) =
+        (gpu.context().unwrap(), variant.plan.size().exponents().into_inner());
+    for prime in [Integer::from(smallest).next_prime(), Integer::from(largest).prev_prime()] {
+        let exponent = Exponent::new(prime.to_u64().unwrap()).unwrap();
+        let mut engine = gpu.start(&context, exponent, &variant).unwrap();
+        assert_eq!(exercise(&mut engine), exercise(&mut CpuEngine::new(exponent)), "exponent {exponent}");
+        let roundoff = engine.take_roundoff().unwrap().unwrap();
+        // At the top of its range a size has to work for its answer; the watch must show that.
+        assert!(
+            roundoff < ROUNDOFF_LIMIT && (prime < largest * 9 / 10 || roundoff > 0.05),
+            "{exponent}: {roundoff}"
+        );
+        assert_eq!(probe::worst_cases(&mut engine).unwrap(), None, "exponent {exponent}");
+    }
+}
+
+#[test]
+fn fp64_with_a_middle_pass_and_spare_lines() {
+    holds(0);
+}
+
+#[test]
+fn fp64_unfused_in_parts() {
+    holds(1);
+}
+
+#[test]
+fn fp64_fused_with_tiles_apart() {
+    holds(2);
+}
+
+#[test]
+fn fp64_unfused_in_four_stages() {
+    holds(3);
+}
+
+#[test]
+fn integers_fused() {
+    holds(4);
+}
+
+#[test]
+fn integers_unfused() {
+    holds(5);
+}
+
+#[test]
+fn the_plans_take_every_radix() {
+    for arithmetic in [Arithmetic::Fp64, Arithmetic::Ntt] {
+        let of_plan = |plan: Plan| [plan.width.radices, plan.height.radices, vec![plan.middle]].concat();
+        let taken: Vec<u32> =
+            plans().into_iter().filter(|plan| plan.arithmetic == arithmetic).flat_map(of_plan).collect();
+        assert!(radices(arithmetic).iter().all(|radix| taken.contains(radix)), "{arithmetic}: {taken:?}");
+    }
+}

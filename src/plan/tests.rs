@@ -1,0 +1,102 @@
+//! The ladder, the planner and the words, without a device.
+
+use super::*;
+use crate::residue::{Exponent, Residue};
+
+const ARITHMETICS: [Arithmetic; 2] = [Arithmetic::Fp64, Arithmetic::Ntt];
+const H100: Hardware =
+    Hardware { max_group: 1024, group_local: 200 << 10, unit_local: 200 << 10, compute_units: 132 };
+const HD_7850: Hardware =
+    Hardware { max_group: 256, group_local: 32 << 10, unit_local: 64 << 10, compute_units: 16 };
+
+fn smallest_size(exponent: u64, arithmetic: Arithmetic) -> Size {
+    sizes(Exponent::new(exponent).unwrap(), arithmetic, None).unwrap()[0]
+}
+
+#[test]
+fn k7_the_ladders_leave_no_exponent_out_and_have_a_size_to_move_up_to() {
+    for arithmetic in ARITHMETICS {
+        let all = ladder(arithmetic);
+        assert_eq!(*all[0].exponents().start(), MIN_EXPONENT);
+        assert_eq!(*all[all.len() - 2].exponents().end(), MAX_EXPONENT);
+        assert!(all.windows(2).all(|pair| pair[1].exponents().contains(pair[0].exponents().end())));
+    }
+}
+
+#[test]
+fn large_sizes_are_close_together() {
+    for (arithmetic, from, percent) in [(Arithmetic::Fp64, 1 << 20, 108), (Arithmetic::Ntt, 1 << 18, 117)] {
+        for pair in ladder(arithmetic).windows(2).filter(|pair| pair[0].words >= from) {
+            assert!(pair[1].words * 100 <= pair[0].words * percent, "{} and {}", pair[0], pair[1]);
+        }
+    }
+    assert_eq!(smallest_size(142_400_009, Arithmetic::Fp64).to_string(), "7.5M");
+}
+
+#[test]
+fn every_size_has_a_plan_within_the_limits_of_a_new_card_and_an_old_one() {
+    for (hardware, width) in [(H100, Width::Narrow), (HD_7850, Width::Filled(256))] {
+        for size in ARITHMETICS.into_iter().flat_map(ladder) {
+            let found = plans([size].into_iter(), hardware, width, Carry::Short);
+            let plan = found.first().unwrap_or_else(|| panic!("{size:?} has no plan on {hardware:?}"));
+            assert!(plan.is_sound() && plan.size() == size && plan.group() <= hardware.max_group, "{plan:?}");
+            for pass in [Pass::Width, Pass::Height] {
+                let (line, claimed) = (plan.line(pass), plan.line(pass).local_bytes(pass, size.arithmetic));
+                let declared = plan.padded_length(pass) * line.cell_bytes(size.arithmetic) * line.lines;
+                assert!(u64::from(declared) < claimed && claimed <= hardware.group_local, "{plan:?}");
+            }
+            let transform = size.words / 2 * u64::from(size.arithmetic.value_bytes());
+            assert!(size.words < 1 << 20 || plan.device_bytes() <= 8 * transform, "{plan:?}");
+        }
+    }
+}
+
+#[test]
+fn a_forced_size_is_read_in_every_form_and_refused_if_unsafe() {
+    let exponent = Exponent::new(136_279_841).unwrap();
+    let first =
+        |text: &str| Ok::<_, String>(sizes(exponent, Arithmetic::Fp64, Some(&text.parse()?))?[0].to_string());
+    for text in [
+        "7.5M",
+        "7680K",
+        "7864320",
+        "2048x3840",
+        "2Kx3x1280",
+        "512:15:512",
+        "512:15:512:202",
+        "0:1K:15:256:101",
+        "7.4M",
+    ] {
+        assert_eq!(first(text).as_deref(), Ok("7.5M"), "{text}");
+    }
+    for text in ["7M", "1", "64M", "3000M"] {
+        assert!(first(text).unwrap_err().contains("sizes that fit are 7.5M, 8M"), "{text}");
+    }
+    for text in ["", "M", "-4M", "1e3", "1:2", "x", "1x2x3x4", "4Mx", "é", "9999999999M"] {
+        assert!(text.parse::<FftSpec>().is_err(), "{text}");
+    }
+    for size in ARITHMETICS.into_iter().flat_map(ladder) {
+        assert_eq!(size.to_string().parse(), Ok(FftSpec::Size(size.words)));
+    }
+}
+
+#[test]
+fn words_are_balanced_and_join_to_the_same_residue() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        let count = random.u64(64..300);
+        let exponent = Exponent::new(random.u64(7 * count..43 * count)).unwrap();
+        let (digits, mut bytes) = (Digits::new(exponent, count), vec![0; exponent.get() as usize / 8 + 1]);
+        random.fill(&mut bytes);
+        let random_value = Residue::from_bytes(exponent, &bytes);
+        for value in
+            [Residue::new(exponent, 0), Residue::new(exponent, -1), digits.extreme(), random_value.clone()]
+        {
+            let words = digits.split(&value, |word| word);
+            assert!(words.iter().all(|word| word.abs() <= 1 << (exponent.get() / count)));
+            assert_eq!(digits.join(&words), value);
+            let res64 = digits.res64(&words[..32], &words[words.len() - 32..]);
+            assert_eq!(res64.or((value != random_value).then_some(value.res64())), Some(value.res64()));
+        }
+    }
+}

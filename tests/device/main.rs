@@ -1,0 +1,13 @@
+//! The real binary and kernels on PoCL and Oclgrind: widths, arithmetics, drivers' faults, tuning.
+//!
+//! PoCL takes seconds to compile a plan, so these tests share few sizes.
+
+#[path = "../common/mod.rs"]
+pub mod common;
+
+mod arithmetic;
+mod fallback;
+mod faults;
+mod oclgrind;
+mod shim;
+mod tools;

@@ -1,0 +1,44 @@
+//! K4: every kernel of the portable baseline under Oclgrind's race, bounds and uninitialised-value
+//! checks. The fused carry is no part of the baseline: its groups share memory by design.
+
+use crate::common::{Folder, run};
+
+/// Opening the engine launches each kernel; `shape` has a middle pass and fills the group.
+fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32) {
+    let folder = Folder::new();
+    let flags = format!(
+        "-device 0 -prp {exponent} -iters 1 -arith {arithmetic} -fft {shape} -wg {group} -carry long"
+    );
+    let mut command = folder.command(&flags);
+    command.env("OPENCL_DYLIB_PATH", "/usr/lib/oclgrind/liboclgrind-rt.so");
+    // Oclgrind's exit status says nothing; its log does.
+    command.env("OCLGRIND_LOG", folder.path("oclgrind.log")).env("OCLGRIND_LOCAL_MEM_SIZE", "65536");
+    command
+        .env("OCLGRIND_DATA_RACES", "1")
+        .env("OCLGRIND_UNINITIALIZED", "1")
+        .env("OCLGRIND_COMPUTE_UNITS", "1");
+    let run = run(&mut command);
+    assert_eq!(String::from_utf8_lossy(&folder.bytes("oclgrind.log")), "");
+    run.exits(0).says("Oclgrind").says(&format!("{shape} {arithmetic}, groups of {group}, long carry"));
+    run.says("res64 0000000000000009").never_says("refused");
+}
+
+#[test]
+fn k4_fp64_at_512() {
+    is_clean("fp64", 400_009, "512x3x16", 512);
+}
+
+#[test]
+fn k4_fp64_at_256() {
+    is_clean("fp64", 200_003, "256x3x16", 256);
+}
+
+#[test]
+fn k4_integers_at_512() {
+    is_clean("ntt", 400_009, "512x3x16", 512);
+}
+
+#[test]
+fn k4_integers_at_256() {
+    is_clean("ntt", 200_003, "256x3x16", 256);
+}

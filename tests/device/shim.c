@@ -1,0 +1,114 @@
+// Stands between owl and PoCL, and plays a driver with limits or faults. Calls that it does not
+// define go straight to the OpenCL loader. These variables control it:
+//
+//   SHIM_LOG           a file that gets a line for each launch, build and wait, and all source
+//   SHIM_GROUP_LIMIT   the reported group size
+//   SHIM_ITEM_LIMIT    the reported size of a group's first axis
+//   SHIM_LOCAL_MEMORY  the reported local memory
+//   SHIM_NO_FP64       hides that extension
+//   SHIM_GPU           reports a GPU
+//   SHIM_REFUSE_ABOVE  wider launches fail, with the error SHIM_REFUSAL
+//   SHIM_WRONG_ABOVE   a reading after a wider launch has a bit flipped
+//   SHIM_LOST_AFTER    later launches and all releases fail
+//   SHIM_HANG_AFTER    after so many launches no event completes
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REAL(name) ((__typeof__(&name))dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), #name))
+
+static long launches;
+static size_t last_group;
+
+static long setting(const char *name) { return getenv(name) ? atol(getenv(name)) : 0; }
+static int exceeds(long value, const char *name) { return setting(name) && value > setting(name); }
+
+static void note(const char *format, ...) {
+  FILE *log = getenv("SHIM_LOG") ? fopen(getenv("SHIM_LOG"), "a") : NULL;
+  if (!log) return;
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(log, format, arguments);
+  va_end(arguments);
+  fclose(log);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void *value, size_t *written) {
+  cl_int status = REAL(clGetDeviceInfo)(device, what, size, value, written);
+  if (status || !value) return status;
+  if (what == CL_DEVICE_MAX_WORK_GROUP_SIZE && setting("SHIM_GROUP_LIMIT")) *(size_t *)value = setting("SHIM_GROUP_LIMIT");
+  if (what == CL_DEVICE_MAX_WORK_ITEM_SIZES && setting("SHIM_ITEM_LIMIT")) *(size_t *)value = setting("SHIM_ITEM_LIMIT");
+  if (what == CL_DEVICE_LOCAL_MEM_SIZE && setting("SHIM_LOCAL_MEMORY")) *(cl_ulong *)value = setting("SHIM_LOCAL_MEMORY");
+  if (what == CL_DEVICE_TYPE && setting("SHIM_GPU")) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+  if (what == CL_DEVICE_EXTENSIONS && setting("SHIM_NO_FP64")) {
+    char *extension = strstr(value, "cl_khr_fp64");
+    if (extension) memset(extension, ' ', strlen("cl_khr_fp64"));
+  }
+  return status;
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *lengths, cl_int *status) {
+  note("source\n%.*s\n", (int)lengths[0], texts[0]);
+  return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
+                      void(CL_CALLBACK *notify)(cl_program, void *), void *data) {
+  note("build %s\n", options);
+  return REAL(clBuildProgram)(program, count, devices, options, notify, data);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t *offset, const size_t *global,
+                              const size_t *local, cl_uint waits, const cl_event *wait_list, cl_event *event) {
+  if (exceeds(*local, "SHIM_REFUSE_ABOVE")) return setting("SHIM_REFUSAL");
+  if (exceeds(++launches, "SHIM_LOST_AFTER")) return CL_OUT_OF_RESOURCES;
+  char name[64] = "";
+  cl_device_id device;
+  cl_ulong local_memory = 0;
+  clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
+  clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_memory, &local_memory, NULL);
+  note("launch %s %zu %lu\n", name, *local, (unsigned long)local_memory);
+  last_group = *local;
+  return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, global, local, waits, wait_list, event);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size, void *host,
+                           cl_uint waits, const cl_event *wait_list, cl_event *event) {
+  note("transfer\n");
+  cl_int status = REAL(clEnqueueReadBuffer)(queue, buffer, blocking, offset, size, host, waits, wait_list, event);
+  if (exceeds(last_group, "SHIM_WRONG_ABOVE")) ((char *)host)[size / 2] ^= 1;
+  return status;
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint waits, const cl_event *wait_list, cl_event *event) {
+  note("marker\n");
+  return REAL(clEnqueueMarkerWithWaitList)(queue, waits, wait_list, event);
+}
+
+cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t size, void *value, size_t *written) {
+  cl_int status = REAL(clGetEventInfo)(event, what, size, value, written);
+  if (status || !value || what != CL_EVENT_COMMAND_EXECUTION_STATUS) return status;
+  if (exceeds(launches, "SHIM_HANG_AFTER")) *(cl_int *)value = CL_RUNNING;
+  if (*(cl_int *)value == CL_COMPLETE) note("complete\n");
+  return status;
+}
+
+cl_int clFinish(cl_command_queue queue) {
+  note("blocking wait\n");
+  return REAL(clFinish)(queue);
+}
+
+cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
+  note("blocking wait\n");
+  return REAL(clWaitForEvents)(count, events);
+}
+
+cl_int clReleaseMemObject(cl_mem buffer) {
+  return exceeds(launches, "SHIM_LOST_AFTER") ? CL_OUT_OF_RESOURCES : REAL(clReleaseMemObject)(buffer);
+}

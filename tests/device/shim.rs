@@ -1,0 +1,55 @@
+//! Runs owl on PoCL through `shim.c`, and reads what it asked of the driver.
+
+use crate::common::{Folder, Run, run};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let (draft, library) = (folder.join(format!("shim-{}.so", std::process::id())), folder.join("shim.so"));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device/shim.c");
+    let flags =
+        ["-shared", "-fPIC", "-Wall", "-Werror", source, "-Wl,--no-as-needed", "-lOpenCL", "-ldl", "-o"];
+    run(Command::new("cc").args(flags).arg(&draft)).exits(0);
+    std::fs::rename(draft, &library).unwrap();
+    library
+});
+
+/// Any real GPU is hidden. `variables` go to the shim, PoCL and owl alike.
+pub fn through_shim(folder: &Folder, arguments: &str, variables: &[(&str, &str)]) -> Run {
+    folder.write("pocl/pocl.icd", std::fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap());
+    folder.write("driver.log", "");
+    let mut command = folder.command(&format!("-device 0 {arguments}"));
+    command.env("OPENCL_DYLIB_PATH", &*LIBRARY).env("SHIM_LOG", folder.path("driver.log"));
+    run(command.env("OCL_ICD_VENDORS", folder.path("pocl")).envs(variables.iter().copied()))
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Launch {
+    pub kernel: String,
+    pub group: u32,
+    pub local_memory: u32,
+}
+
+/// The different launches that the last run made of the transform's kernels.
+pub fn launches(folder: &Folder) -> BTreeSet<Launch> {
+    let parse = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+        ["launch", kernel, group, memory] if !kernel.ends_with("_rate") => Some(Launch {
+            kernel: kernel.to_owned(),
+            group: group.parse().unwrap(),
+            local_memory: memory.parse().unwrap(),
+        }),
+        _ => None,
+    };
+    folder.text("driver.log").lines().filter_map(parse).collect()
+}
+
+pub fn groups(folder: &Folder) -> Vec<u32> {
+    launches(folder).iter().map(|launch| launch.group).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub fn launched(folder: &Folder, kernel: &str) -> bool {
+    launches(folder).iter().any(|launch| launch.kernel == kernel)
+}

@@ -1,0 +1,134 @@
+//! `-bench`, `-tune`, `-selfcheck`, `-time`, `-dump`, and the files that the engine keeps.
+
+use crate::common::{Folder, assert_right, prp_at, res64, run};
+use crate::shim::{launched, through_shim};
+
+#[test]
+fn bench_prints_the_time_and_res64_and_writes_no_result() {
+    let folder = Folder::with_work("Test=9941\n");
+    let run = through_shim(&folder, "-bench 9941,9973 -iters 1500 -workers 2 -time", &[]);
+    run.exits(0).says("us per squaring over 2 workers").says("kernel square:").says("kernel carry_fused:");
+    for exponent in [9941, 9973] {
+        run.says(&format!("res64 {} at 1500", res64(&prp_at(exponent, 1500))));
+    }
+    assert!(!folder.has("results.txt") && folder.text("worktodo.txt") == "Test=9941\n");
+}
+
+#[test]
+fn tune_stores_a_plan_that_the_next_run_takes() {
+    let folder = Folder::with_work("Test=9941\nTest=127\n");
+    folder.write("tune.txt", "PRPLL's");
+    let run = through_shim(&folder, "-tune -fft 64x8 -wg 512 -carry short", &[]);
+    run.exits(0).says("9941 tuned:").says("127 does not run on a device");
+    assert!(run.count(" us: ") >= 3 && folder.text("tune.txt") == "PRPLL's", "{}", run.output);
+    through_shim(&folder, "", &[]).exits(0).says("the one that -tune measured fastest");
+    folder.results().iter().for_each(assert_right);
+}
+
+#[test]
+fn tune_accepts_no_plan_that_gives_a_wrong_answer() {
+    let folder = Folder::with_work("Test=9941\n");
+    let run = through_shim(&folder, "-tune -fft 64x8 -wg 512", &[("SHIM_WRONG_ABOVE", "1")]);
+    run.exits(1).says("the known answer came out wrong").says("no plan works");
+    assert!(!folder.text("owl-tune.json").contains("radices"));
+}
+
+/// The stored file, made out to the device at hand.
+fn tuning_fixture(folder: &Folder) -> String {
+    through_shim(folder, "-prp 9941 -iters 1", &[]).exits(0);
+    let written: serde_json::Value = serde_json::from_str(&folder.text("owl-tune.json")).unwrap();
+    let device = written["devices"].as_object().unwrap().keys().next().unwrap();
+    include_str!("fixtures/owl-tune-1.json").replace("DEVICE", device)
+}
+
+#[test]
+fn a_tuning_file_of_version_1_is_followed() {
+    let folder = Folder::new();
+    folder.write("owl-tune.json", tuning_fixture(&folder));
+    through_shim(&folder, "-ll 9973", &[])
+        .exits(0)
+        .says("takes 1.5 times")
+        .says("64x8 fp64, groups of 16, long carry");
+    assert!(launched(&folder, "carry") && !folder.text("driver.log").contains("fp64_rate"));
+    assert_right(&folder.result());
+}
+
+#[test]
+fn a_slow_fp64_means_integers() {
+    let folder = Folder::new();
+    folder.write("owl-tune.json", tuning_fixture(&folder).replace("1.5", "32.0"));
+    through_shim(&folder, "-prp 19937 -iters 1", &[])
+        .exits(0)
+        .says("arithmetic: ntt, since an FP64")
+        .says("ntt, groups");
+}
+
+#[test]
+fn a_damaged_or_newer_tuning_file_is_ignored_and_kept() {
+    let folder = Folder::new();
+    let good = tuning_fixture(&folder);
+    let damaged = [
+        ("\"version\": 1", "\"version\": 2"),
+        ("[8, 8]", "[8, 0]"),
+        ("\"threads\": 8", "\"threads\": 0"),
+        ("}", ""),
+    ];
+    for text in damaged.map(|(from, to)| good.replace(from, to)) {
+        folder.write("owl-tune.json", &text);
+        through_shim(&folder, "-prp 9941 -iters 1", &[])
+            .exits(0)
+            .says("owl-tune.json is ignored")
+            .says("short carry");
+        assert_eq!(folder.text("owl-tune.json"), text);
+    }
+}
+
+#[test]
+fn compiled_kernels_are_cached_and_a_damaged_one_is_rebuilt() {
+    let folder = Folder::new();
+    let compiled = || {
+        through_shim(&folder, "-prp 9941 -iters 1 -arith fp64", &[("SHIM_GPU", "1")])
+            .exits(0)
+            .never_says("refused");
+        folder.text("driver.log").lines().filter(|&line| line == "source").count()
+    };
+    assert_eq!([compiled(), compiled()], [4, 0]);
+    let entries: Vec<String> =
+        folder.list("owl-cache").iter().map(|name| format!("owl-cache/{name}")).collect();
+    let mut flipped = folder.bytes(&entries[0]);
+    flipped[100] ^= 1;
+    folder.write(&entries[0], flipped);
+    folder.write(&entries[1], "");
+    assert_eq!([compiled(), compiled()], [2, 0]);
+}
+
+#[test]
+fn selfcheck_reports_each_width_and_fails_with_any() {
+    let folder = Folder::new();
+    let check = |variables: &[(&str, &str)]| through_shim(&folder, "-selfcheck -arith fp64", variables);
+    let passed = check(&[]);
+    passed.exits(0).says("platform Portable Computing Language").says("KiB local memory");
+    passed.says("fp64 at 512: builds, launches").says("fp64 at 256: builds, launches");
+    check(&[("SHIM_GROUP_LIMIT", "256")]).exits(0).says("fp64 at 512: above the device's limit");
+    check(&[("SHIM_WRONG_ABOVE", "256")])
+        .exits(1)
+        .says("fp64 at 512: FAILED: the known answer")
+        .says("fp64 at 256: builds");
+}
+
+#[test]
+fn selfcheck_explains_itself_without_opencl() {
+    let folder = Folder::new();
+    folder.write("library/libOpenCL.so.1", "");
+    let report = run(folder.command("-selfcheck").env("LD_LIBRARY_PATH", folder.path("library")));
+    report.exits(1).says("not loaded").says("no OpenCL library was found: install");
+}
+
+#[test]
+fn dump_and_sizes_show_the_plan_s_source_and_the_ladder() {
+    let folder = Folder::new();
+    through_shim(&folder, "-dump kernels -prp 136279841 -fft 4096x1920", &[]).exits(0);
+    assert!(folder.text("kernels/fft.cl").contains("#define FFT_NAME fft4K"));
+    let ladder = folder.run("-sizes");
+    assert!(ladder.exits(0).output.lines().any(|line| line.starts_with("fp64") && line.contains(" 7.5M ")));
+}
