@@ -19,21 +19,32 @@ typedef uint2 Limbs;
 INLINE Limbs limbs(ulong x) { return (Limbs)(((uint)x & 0x3fffffff) + (uint)(x >> 61), (uint)(x >> 30) & 0x7fffffff); }
 
 // A number up to p as low + high * 2^31. A complement negates it.
-typedef uint2 Multiplier;
+typedef struct {
+  uint low, high, twice_high;
+} Multiplier;
+
+INLINE Multiplier multiplier_of(uint low, uint high) {
+  Multiplier w = {low, high, high + high};
+  return w;
+}
 
 // For x of size 1, which one more fold brings to p at most.
 INLINE Multiplier multiplier(ulong x) {
   ulong least = fold61(x);
-  return (Multiplier)((uint)least & 0x7fffffff, (uint)(least >> 31));
+  return multiplier_of((uint)least & 0x7fffffff, (uint)(least >> 31));
 }
 
-INLINE Multiplier negated(Multiplier w) { return w ^ (Multiplier)(0x7fffffff, 0x3fffffff); }
-INLINE ulong joined(Multiplier w) { return w.x + ((ulong)w.y << 31); }
+INLINE Multiplier negated(Multiplier w) {
+  Multiplier minus = {w.low ^ 0x7fffffff, w.high ^ 0x3fffffff, w.twice_high ^ 0x7ffffffe};
+  return minus;
+}
+
+INLINE ulong joined(Multiplier w) { return w.low + ((ulong)w.high << 31); }
 
 // The terms of a product at 2^30, and those at 2^0 and 2^61. Those of two products fit 64 bits,
 // with room in the second kind for the first, where 2^62 counts as 2.
-INLINE ulong inner(ulong sum, Limbs a, Multiplier w) { return mad_wide(a.x, w.y + w.y, mad_wide(a.y, w.x, sum)); }
-INLINE ulong outer(ulong sum, Limbs a, Multiplier w) { return mad_wide(a.x, w.x, mad_wide(a.y, w.y, sum)); }
+INLINE ulong inner(ulong sum, Limbs a, Multiplier w) { return mad_wide(a.x, w.twice_high, mad_wide(a.y, w.low, sum)); }
+INLINE ulong outer(ulong sum, Limbs a, Multiplier w) { return mad_wide(a.x, w.low, mad_wide(a.y, w.high, sum)); }
 
 INLINE ulong total(ulong outer_terms, ulong inner_terms) {
   uint2 parts = halves(inner_terms);
@@ -54,7 +65,7 @@ INLINE ulong2 mul61(ulong2 a, Multiplier real, Multiplier imaginary) {
 
 // A multiplier that is not to be negated may exceed p a little.
 INLINE Multiplier loose_multiplier(ulong x) {
-  return (Multiplier)(((uint)x & 0x7fffffff) + (uint)(x >> 61), (uint)(x >> 31) & 0x3fffffff);
+  return multiplier_of(((uint)x & 0x7fffffff) + (uint)(x >> 61), (uint)(x >> 31) & 0x3fffffff);
 }
 
 // For a of size 3 at most.

@@ -102,8 +102,9 @@ INLINE Value add_quarter(Value a) { return value(a.big.x + (1ul << 59), a.big.y,
 #define FACTOR_CELLS 2
 
 INLINE Factor load_factor(global const ulong2 *table, size_t at) {
-  ulong2 big = load_table16(table + 2 * at);
-  Factor w = {halves(big.x), halves(big.y), halves(load_table8((global const ulong *)(table + 2 * at + 1)))};
+  ulong2 big = load_table16(table + 2 * at), others = load_table16(table + 2 * at + 1);
+  uint2 real = halves(big.x), imaginary = halves(big.y), twice_high = halves(others.y);
+  Factor w = {{real.x, real.y, twice_high.x}, {imaginary.x, imaginary.y, twice_high.y}, halves(others.x)};
   return w;
 }
 

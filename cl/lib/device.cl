@@ -48,12 +48,6 @@ INLINE ulong2 load_table16(global const ulong2 *p) {
   return (ulong2)(x, y);
 }
 
-INLINE ulong load_table8(global const ulong *p) {
-  ulong x;
-  asm volatile("ld.global.ca.u64 %0, [%1];" : "=l"(x) : "l"(p));
-  return x;
-}
-
 // In this form it stays one instruction; in others the compiler widens the product or splits off the sum.
 INLINE ulong mad_wide(uint a, uint b, ulong c) {
   asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0;"
@@ -104,7 +98,6 @@ INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulon
 INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }
 INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
-INLINE ulong load_table8(global const ulong *p) { return *p; }
 INLINE ulong mad_wide(uint a, uint b, ulong c) { return (ulong)a * b + c; }
 INLINE int sign_extend(uint x, uint bits) { return as_int(x << (32 - bits)) >> (32 - bits); }
 INLINE void prefetch_near(global const void *p) {}

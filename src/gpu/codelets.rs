@@ -195,8 +195,11 @@ impl Writer {
         let mut y = x.to_vec();
         for low in 0..inner {
             let turn = |i: usize| if coprime { 0 } else { (i * low) as u64 };
-            let across: Vec<Term> =
-                (0..outer).map(|i| self.rotate(&parts[i][low], turn(i), n as u64)).collect();
+            let across: Vec<Term> = parts
+                .iter()
+                .enumerate()
+                .map(|(i, part)| self.rotate(&part[low], turn(i), n as u64))
+                .collect();
             let outputs = self.dft(&across);
             for k in (low..n).step_by(inner) {
                 y[k] = outputs[if coprime { k % outer } else { k / inner }].clone();

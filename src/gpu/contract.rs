@@ -35,7 +35,7 @@ fn plans() -> [Plan; 6] {
             Fp64,
             line(&[16, 16], 16, 2, false),
             2,
-            line(&[13, 10, 2], 32, 1, true),
+            line(&[13, 10, 2], 64, 1, true),
             Tiles::Neighbours,
             Long,
         ),

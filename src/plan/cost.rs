@@ -36,7 +36,7 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
             butterfly[stage.radix as usize] + twiddled * (4.0 + 4.0 / f64::from(stage.twins))
         }
         Arithmetic::Ntt => {
-            let butterfly = [0., 0., 2., 7., 4., 0., 9., 14., 7., 17.];
+            let butterfly = [0., 0., 2., 7., 4., 0., 9., 19., 7., 17.];
             let nudges = if stage.has_common && stage.has_own { 1.0 / f64::from(stage.twins) } else { 0.0 };
             2.0 * (butterfly[stage.radix as usize] + 11.0 * twiddled * (1.0 + nudges))
         }
@@ -56,6 +56,8 @@ fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
         * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2), 1.05)
         * penalty(line.radices.contains(&2), 1.05)
         * penalty(!fp64 && line.radices[1..].contains(&7), 1.03)
+        // An idle warp saves nothing while the other quarters of its unit are busy.
+        * penalty(!fp64 && line.radices.contains(&7), 1.18)
         * penalty(pass == Pass::Width && last == 16, 1.04)
         * penalty(pass == Pass::Width && first == 16 && line.group() > 128, 1.08)
         * penalty(pass == Pass::Height && fp64 && last < 8, 1.02)

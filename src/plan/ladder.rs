@@ -25,7 +25,9 @@ impl Size {
     pub fn max_bits_per_word(self) -> f64 {
         match self.arithmetic {
             Arithmetic::Fp64 => {
-                let by_roundoff = 18.42 - 0.28 * ((self.words as f64).log2() - 22.0);
+                // Small sizes scatter more about the line, and radix 7 rounds worse.
+                let margin = if self.words < 1 << 21 || self.words.is_multiple_of(7) { 0.1 } else { 0.0 };
+                let by_roundoff = 18.42 - 0.28 * ((self.words as f64).log2() - 22.0) - margin;
                 let by_carry = 31.0 - self.product_bits();
                 by_roundoff.min(by_carry)
             }

@@ -137,7 +137,13 @@ impl Numbers for Ntt {
     fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role) {
         let (big, small) = (in_role(&self.big, k, n, role), in_role(&self.small, k, n, role));
         let limbs = |x: u64| (x & P31) | (x >> 31 << 32);
-        table.extend([limbs(big.real), limbs(big.imaginary), small.real << 1 | small.imaginary << 33, 0]);
+        let twice_high = (big.real >> 31 | big.imaginary >> 31 << 32) * 2;
+        table.extend([
+            limbs(big.real),
+            limbs(big.imaginary),
+            small.real << 1 | small.imaginary << 33,
+            twice_high,
+        ]);
     }
 
     fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u64; 2] {

@@ -100,3 +100,21 @@ fn words_are_balanced_and_join_to_the_same_residue() {
         }
     }
 }
+
+/// A change to the cost model must not silently move these; `docs/performance.md` times them.
+#[test]
+fn the_planner_takes_the_shapes_that_were_measured_fastest() {
+    for (exponent, arithmetic, width, height) in [
+        (20_996_011, Arithmetic::Fp64, &[8, 8, 8][..], &[12, 12, 8][..]),
+        (57_885_161, Arithmetic::Fp64, &[16, 16, 8], &[12, 8, 8]),
+        (77_232_917, Arithmetic::Fp64, &[16, 16, 8], &[16, 8, 8]),
+        (136_279_841, Arithmetic::Fp64, &[16, 16, 8], &[15, 16, 8]),
+        (332_192_831, Arithmetic::Fp64, &[16, 16, 16], &[18, 16, 8]),
+        (77_232_917, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 4, 4, 4]),
+        (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
+    ] {
+        let fitting = sizes(Exponent::new(exponent).unwrap(), arithmetic, None).unwrap();
+        let plan = plans(fitting.into_iter().take(4), H100, Width::Narrow, Carry::Short).swap_remove(0);
+        assert_eq!((&plan.width.radices[..], plan.middle, &plan.height.radices[..]), (width, 1, height));
+    }
+}

@@ -35,10 +35,10 @@ fn k4_fp64_at_256() {
 
 #[test]
 fn k4_integers_at_512() {
-    is_clean("ntt", 400_009, "512x3x16", 512);
+    is_clean("ntt", 200_003, "512x2x8", 512);
 }
 
 #[test]
 fn k4_integers_at_256() {
-    is_clean("ntt", 200_003, "256x3x16", 256);
+    is_clean("ntt", 200_003, "128x2x32", 256);
 }
