@@ -246,7 +246,7 @@ impl Backend for Gpu {
         let context = self.context()?;
         let mut sizes = plan::sizes(exponent, plan.arithmetic, None).map_err(EngineError::Unsupported)?;
         sizes.retain(|size| size.words >= plan.size().words);
-        // Safety comes before what the flags asked for.
+        // Safety comes before what the flags asked for. Any `fft` keeps a choice to its first size.
         let carry = if trouble == Trouble::Roundoff { plan.carry } else { Carry::Long };
         let request = Request { carry: Some(carry), fft: Some(plan::FftSpec::Size(0)), ..Request::default() };
         let chooser = self.chooser(&request);

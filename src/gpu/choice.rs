@@ -76,7 +76,7 @@ impl Chooser<'_> {
     /// is the only one if the request has a `-fft`.
     pub fn plans(&self, sizes: &[Size], width: Width, carry: Carry) -> Vec<Plan> {
         let count = if self.request.fft.is_some() { 1 } else { SIZES_COMPARED };
-        let close = sizes.iter().take(count).filter(|size| size.words * 4 <= sizes[0].words * 5);
+        let close = sizes.iter().take(count).filter(|size| size.words * 3 <= sizes[0].words * 4);
         let mut plans = plan::plans(close.copied(), self.device.hardware(), width, carry);
         if let Some(FftSpec::Shape(sides)) = &self.request.fft {
             plans.retain(|plan| plan.shape() == *sides);

@@ -97,7 +97,8 @@ pub fn of_plan(plan: &Plan, hardware: Hardware) -> f64 {
     let values = plan.size().words as f64 / 2.0 / f64::from(hardware.compute_units);
     let middle = if plan.middle > 1 {
         let stage = Stage { radix: plan.middle, ..plan.height.stages(Pass::Height)[0] };
-        2.0 * ((2.5 * MEMORY + of_stage(&stage, plan.arithmetic)) * values + LAUNCH)
+        let traffic = MEMORY * if plan.arithmetic == Arithmetic::Ntt { 5.0 } else { 2.5 };
+        2.0 * ((traffic + of_stage(&stage, plan.arithmetic)) * values + LAUNCH)
     } else {
         0.0
     };

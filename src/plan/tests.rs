@@ -112,6 +112,8 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         (332_192_831, Arithmetic::Fp64, &[16, 16, 16], &[18, 16, 8]),
         (77_232_917, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 4, 4, 4]),
         (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
+        // Two passes of 8M words beat three of 7M.
+        (287_294_321, Arithmetic::Ntt, &[8, 8, 8, 8], &[8, 8, 4, 4]),
     ] {
         let fitting = sizes(Exponent::new(exponent).unwrap(), arithmetic, None).unwrap();
         let plan = plans(fitting.into_iter().take(4), H100, Width::Narrow, Carry::Short).swap_remove(0);
