@@ -1,6 +1,6 @@
 //! Checked squarings that are no job and write no file: `-bench` and `-stress`.
 
-use super::session::Session;
+use super::supervisor::Supervisor;
 use super::watch::Watch;
 use super::{Mark, Observer, Progress, Report, RunError};
 use crate::engine::{self, Backend, Engine, Step};
@@ -192,7 +192,7 @@ pub fn stress(
             worst_roundoff: None,
             elapsed: Duration::ZERO,
         };
-        match Session::new(exponent, 0, backend, stop, observer)?
+        match Supervisor::new(exponent, 0, backend, stop, observer)?
             .persist(|machine, watch| burn_in(&mut stress, duration, machine, watch))
         {
             Err(RunError::Refused(reason)) => refusal = reason,

@@ -14,8 +14,8 @@ mod proof_points;
 mod proving;
 mod recovery;
 mod saves;
-mod session;
 mod settings;
+mod supervisor;
 mod watch;
 mod work;
 
@@ -33,10 +33,10 @@ use crate::store::savefile::Family;
 use crate::store::shelf::Shelf;
 use crate::store::{cert, durable, proof_file};
 use crate::theory::ll;
-use session::Session;
 use std::io;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
+use supervisor::Supervisor;
 
 /// How a stretch of squarings ends when nothing interrupts it.
 enum Leg<T> {
@@ -142,8 +142,11 @@ pub fn run(
         observer.note("an earlier run has finished this test");
         return Ok(Ending::Finished(outcome));
     }
-    let ending =
-        work::perform(job, settings, &mut Session::new(job.exponent, total(job), backend, stop, observer)?)?;
+    let ending = work::perform(
+        job,
+        settings,
+        &mut Supervisor::new(job.exponent, total(job), backend, stop, observer)?,
+    )?;
     if let Ending::Finished(outcome) = &ending {
         let record = Finished { work: work_name(job), aid: job.aid.clone(), outcome: outcome.clone() };
         // The residues go now: a kill just before the clean-up would leave gigabytes behind for good.

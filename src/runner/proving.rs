@@ -4,7 +4,7 @@
 //! same wrong values come twice.
 
 use super::proof_points::{Collector, describe_power};
-use super::session::Session;
+use super::supervisor::Supervisor;
 use super::watch::Watch;
 use super::{Observer, ProofStage, RunError, Settings};
 use crate::engine::Backend;
@@ -65,13 +65,13 @@ fn build(
 pub fn prove(
     collector: &Collector,
     last: &Residue,
-    session: &mut Session,
+    supervisor: &mut Supervisor,
 ) -> Result<Option<Proof>, RunError> {
     let mut power = collector.power;
     let lowest = power.saturating_sub(LOWER_POWERS_TRIED);
     let mut suspicion = None;
-    session.watch.note(format!("building the proof, of power {power}"));
-    session.persist(|machine, watch| {
+    supervisor.watch.note(format!("building the proof, of power {power}"));
+    supervisor.persist(|machine, watch| {
         loop {
             let proof = build(collector, last, power, machine, watch)?;
             power = proof.power();
@@ -163,7 +163,7 @@ pub fn verify(
     let number = proof_file::number(exponent, &factors);
     let mut suspicion = None;
     let verification =
-        Session::new(exponent, exponent.get(), backend, stop, observer)?.persist(|machine, watch| {
+        Supervisor::new(exponent, exponent.get(), backend, stop, observer)?.persist(|machine, watch| {
             if !is_valid(&proof, &mut suspicion, machine, watch)? {
                 return Ok(Verification::Invalid(format!(
                     "{} is not a valid proof for {number}",

@@ -4,7 +4,7 @@ use super::chain_run::{ChainRun, Values};
 use super::ll_run::LlRun;
 use super::proof_points::Collector;
 use super::saves::Saves;
-use super::session::Session;
+use super::supervisor::Supervisor;
 use super::{Ending, Leg, RunError, Settings, family, proving, total};
 use crate::job::{Job, Kind, ResidueType};
 use crate::outcome::{Finding, Outcome};
@@ -28,11 +28,11 @@ impl From<RunError> for Early {
 struct Work<'a, 'b> {
     job: &'a Job,
     settings: &'a Settings,
-    session: &'a mut Session<'b>,
+    supervisor: &'a mut Supervisor<'b>,
 }
 
-pub fn perform(job: &Job, settings: &Settings, session: &mut Session) -> Result<Ending, RunError> {
-    let mut work = Work { job, settings, session };
+pub fn perform(job: &Job, settings: &Settings, supervisor: &mut Supervisor) -> Result<Ending, RunError> {
+    let mut work = Work { job, settings, supervisor };
     let exponent = job.exponent;
     let outcome = match &job.kind {
         // Neither test applies to M2 = 3.
@@ -58,16 +58,16 @@ impl Work<'_, '_> {
             self.job.exponent,
             total(self.job),
             self.settings,
-            &mut self.session.watch,
+            &mut self.supervisor.watch,
         )
     }
 
     fn outcome(&self, finding: Finding, first_shift: u64) -> Outcome {
         Outcome {
             finding,
-            fft_words: self.session.fft_words(),
+            fft_words: self.supervisor.fft_words(),
             shift: shift::after(self.job.exponent, first_shift, total(self.job)),
-            errors: self.session.watch.recovery.errors,
+            errors: self.supervisor.watch.recovery.errors,
             proof: None,
             finished_at: jiff::Timestamp::now().as_second(),
             replayed: false,
@@ -88,7 +88,7 @@ impl Work<'_, '_> {
         saves: &mut Saves,
         saved: Option<(u64, u64)>,
     ) -> Result<T, Early> {
-        saves.record_state(&mut self.session.watch);
+        saves.record_state(&mut self.supervisor.watch);
         let early = match leg? {
             Some(Leg::Done(values)) => return Ok(values),
             Some(Leg::Paused { iteration, res64 }) => Early::Stopped { iteration, res64: Some(res64) },
@@ -103,7 +103,7 @@ impl Work<'_, '_> {
     }
 
     fn run_chain(&mut self, run: &mut ChainRun) -> Result<Values, Early> {
-        let leg = self.session.persist(|machine, watch| run.attempt(machine, watch));
+        let leg = self.supervisor.persist(|machine, watch| run.attempt(machine, watch));
         run.proof.iter().for_each(Collector::flush);
         let saved = run.saved();
         self.reached_end(leg, &mut run.pipeline.saves, saved)
@@ -122,7 +122,7 @@ impl Work<'_, '_> {
         let values = self.run_chain(&mut run)?;
         let last = &values[&exponent.get()];
         let verdict =
-            self.session.persist(|machine, _| finding::is_probable_prime(machine, last, factors))?;
+            self.supervisor.persist(|machine, _| finding::is_probable_prime(machine, last, factors))?;
         let probable_prime = verdict.ok_or_else(|| self.stopped(run.saved()))?;
         let reported = finding::reported_residue(residue_type, &values[&reported_at]);
         let mut outcome = self.outcome(
@@ -132,15 +132,15 @@ impl Work<'_, '_> {
         let Some(collector) = run.proof.as_ref().filter(|collector| collector.power > 0) else {
             return Ok(outcome);
         };
-        match proving::prove(collector, last, self.session) {
+        match proving::prove(collector, last, self.supervisor) {
             Ok(Some(proof)) if proof.power() > 0 => {
                 outcome.proof =
-                    proving::stage(&proof, factors, collector, self.settings, &mut self.session.watch);
+                    proving::stage(&proof, factors, collector, self.settings, &mut self.supervisor.watch);
             }
             Ok(Some(_)) => {}
             Ok(None) => return Err(self.stopped(run.saved())),
             Err(RunError::Refused(reason)) => {
-                self.session.watch.note(format!("WARNING: the result has no proof: {reason}"))
+                self.supervisor.watch.note(format!("WARNING: the result has no proof: {reason}"))
             }
             // The savefile is a block from the end: on a sound device, the next run gives result and proof.
             Err(failure) => return Err(failure.into()),
@@ -160,7 +160,7 @@ impl Work<'_, '_> {
 
     fn ll(&mut self, exponent: Exponent) -> Result<Outcome, Early> {
         let mut run = LlRun::new(exponent, self.saves()?, self.settings);
-        let leg = self.session.persist(|machine, watch| run.attempt(machine, watch));
+        let leg = self.supervisor.persist(|machine, watch| run.attempt(machine, watch));
         let saved = run.saved();
         let last = self.reached_end(leg, &mut run.saves, saved)?.value;
         Ok(self

@@ -1,13 +1,13 @@
 //! K4: every kernel of the portable baseline under Oclgrind's race, bounds and uninitialised-value
-//! checks. The fused carry is no part of the baseline: its groups share memory by design.
+//! checks. The groups of the fused carry share memory by design, so it is checked as one group.
 
 use crate::common::{Folder, run};
 
 /// Opening the engine launches each kernel; `shape` has a middle pass and fills the group.
-fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32) {
+fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32, carry: &str) {
     let folder = Folder::new();
     let flags = format!(
-        "-device 0 -prp {exponent} -iters 1 -arith {arithmetic} -fft {shape} -wg {group} -carry long"
+        "-device 0 -prp {exponent} -iters 1 -arith {arithmetic} -fft {shape} -wg {group} -carry {carry}"
     );
     let mut command = folder.command(&flags);
     command.env("OPENCL_DYLIB_PATH", "/usr/lib/oclgrind/liboclgrind-rt.so");
@@ -19,26 +19,32 @@ fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32) {
         .env("OCLGRIND_COMPUTE_UNITS", "1");
     let run = run(&mut command);
     assert_eq!(String::from_utf8_lossy(&folder.bytes("oclgrind.log")), "");
-    run.exits(0).says("Oclgrind").says(&format!("{shape} {arithmetic}, groups of {group}, long carry"));
+    run.exits(0).says("Oclgrind").says(&format!("{shape} {arithmetic}, groups of {group}, {carry} carry"));
     run.says("res64 0000000000000009").never_says("refused");
 }
 
 #[test]
 fn k4_fp64_at_512() {
-    is_clean("fp64", 400_009, "512x3x16", 512);
+    is_clean("fp64", 400_009, "512x3x16", 512, "long");
 }
 
 #[test]
 fn k4_fp64_at_256() {
-    is_clean("fp64", 200_003, "256x3x16", 256);
+    is_clean("fp64", 200_003, "256x3x16", 256, "long");
 }
 
 #[test]
 fn k4_integers_at_512() {
-    is_clean("ntt", 200_003, "512x2x8", 512);
+    is_clean("ntt", 200_003, "512x2x8", 512, "long");
 }
 
 #[test]
 fn k4_integers_at_256() {
-    is_clean("ntt", 200_003, "128x2x32", 256);
+    is_clean("ntt", 200_003, "128x2x32", 256, "long");
+}
+
+#[test]
+fn k4_the_fused_carry() {
+    is_clean("fp64", 400_009, "512x3x16", 512, "short");
+    is_clean("fp64", 70_001, "256x2x8", 256, "short");
 }

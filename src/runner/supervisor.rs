@@ -9,7 +9,7 @@ use crate::residue::Exponent;
 use crate::theory::machine::{self, Fault, Halt, Machine, Symptom};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub struct Session<'a> {
+pub struct Supervisor<'a> {
     pub watch: Watch<'a>,
     backend: &'a mut dyn Backend,
     stop: &'a AtomicBool,
@@ -30,7 +30,7 @@ fn describe(fault: &Fault) -> String {
     format!("{what} at iteration {}", fault.iteration)
 }
 
-impl<'a> Session<'a> {
+impl<'a> Supervisor<'a> {
     /// `total` is the number of iterations that progress is measured against.
     pub fn new(
         exponent: Exponent,
