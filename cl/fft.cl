@@ -25,6 +25,7 @@ KERNEL IFFT_NAME(COLUMN_ARGUMENTS) {
   uint column = own_walk().first, record = ROUNDOFF[get_group_id(0)], worst = 0;
   Value u[POINTS];
   load_column(u, data, line, column);
+  UNROLL for (uint i = 0; i < POINTS; ++i) u[i] = reduce(u[i]);
   barrier(CLK_GLOBAL_MEM_FENCE);
   inverse_column(u, line);
   Weight first = first_weight(tables, line, column, false);

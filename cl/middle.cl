@@ -13,11 +13,13 @@ KERNEL middle(global ulong2 *to, global const ulong2 *tables, global const ulong
   if (inverse) {
     UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = load_value(from, at + (MIDDLE - i) % MIDDLE * step);
     MIDDLE_BUTTERFLY(v);
+    v[0] = reduce(v[0]);
     UNROLL for (uint i = 1; i < MIDDLE; ++i) v[i] = mul_conjugate(v[i], load_factor(twiddles, (MIDDLE + i - 2) * ROWS + row));
   } else {
     UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = load_value(from, at + i * step);
+    v[0] = reduce(v[0]);
     UNROLL for (uint i = 1; i < MIDDLE; ++i) v[i] = mul(v[i], load_factor(twiddles, (i - 1) * ROWS + row));
     MIDDLE_BUTTERFLY(v);
   }
-  UNROLL for (uint i = 0; i < MIDDLE; ++i) store_value(to, at + i * step, reduce(v[i]));
+  UNROLL for (uint i = 0; i < MIDDLE; ++i) store_value(to, at + i * step, v[i]);
 }

@@ -7,14 +7,14 @@ typedef double2 Factor;
 
 #define ZERO ((Value)(-0.0, -0.0))
 
-// ---- Values. Nothing here can overflow, so `slack` is unused and `reduce` does nothing.
+// ---- Values. Nothing here can overflow, so `lift` and `reduce` do nothing.
 
 INLINE Value add(Value a, Value b) { return a + b; }
-INLINE Value sub(Value a, Value b, uint slack) { return a - b; }
-INLINE Value add_i(Value a, Value b, uint slack) { return (Value)(a.x - b.y, a.y + b.x); }
-INLINE Value sub_i(Value a, Value b, uint slack) { return (Value)(a.x + b.y, a.y - b.x); }
+INLINE Value sub(Value a, Value b) { return a - b; }
+INLINE Value add_i(Value a, Value b) { return (Value)(a.x - b.y, a.y + b.x); }
+INLINE Value sub_i(Value a, Value b) { return (Value)(a.x + b.y, a.y - b.x); }
+INLINE Value lift(Value a, uint x, uint y) { return a; }
 INLINE Value reduce(Value a) { return a; }
-INLINE Value conjugate(Value a) { return (Value)(a.x, -a.y); }
 
 INLINE Value conjugate_if(Value a, bool flip) {
   return (Value)(a.x, as_double(as_ulong(a.y) ^ (ulong)flip << 63));
@@ -22,7 +22,7 @@ INLINE Value conjugate_if(Value a, bool flip) {
 
 // The constant multipliers of the butterflies end in a product that the next addition absorbs.
 INLINE Value scale(Value a, double by) { return a * by; }
-INLINE Value turn_eighth(Value a) { return (Value)(a.x + a.y, a.y - a.x) * M_SQRT1_2; }
+INLINE Value times_root_half(Value a) { return a * M_SQRT1_2; }
 
 INLINE Value turn(Value a, double cosine, double tangent) {
   return (Value)(fma(a.y, -tangent, a.x), fma(a.x, tangent, a.y)) * cosine;
@@ -37,7 +37,7 @@ INLINE Value mul(Value a, Factor w) {
   return (Value)(fma(a.x, w.x, -a.y * w.y), fma(a.x, w.y, a.y * w.x));
 }
 
-INLINE Value mul_conjugate(Value a, Factor w) { return mul(a, conjugate(w)); }
+INLINE Value mul_conjugate(Value a, Factor w) { return mul(a, (Factor)(w.x, -w.y)); }
 INLINE Value sqr(Value a) { return (Value)(fma(a.x, a.x, -a.y * a.y), (a.x + a.x) * a.y); }
 
 INLINE Value sqr_sub(Value a, Value less) {

@@ -11,8 +11,9 @@ INLINE uint sub31(uint a, uint b) {
   return min(difference, difference + P31);
 }
 
-// x * 2^bits, for bits in 0..31.
-INLINE uint shift31(uint x, uint bits) { return ((x << bits) & P31) | (x >> (31 - bits)); }
+// x * 2^bits and x / 2^bits, for bits in 0..31.
+INLINE uint left31(uint x, uint bits) { return funnel_left(x + x, x, bits) & P31; }
+INLINE uint right31(uint x, uint bits) { return funnel_right(x + x, x, bits + 1) & P31; }
 
 // Multipliers are held times two, so that the halves of a product are its 31-bit digits.
 INLINE uint negated31(uint twice) { return twice ^ 2 * P31; }

@@ -1,17 +1,21 @@
 // GF(p^2) for p = 2^61 - 1, as pairs (real, imaginary).
 //
 // Sums are not reduced at once. A number "of size k" is at most k * (p + 2^40), and sizes up to 7
-// fit. Products accept any size and give size 1.
+// fit. A difference may wrap below zero, until a multiple of p lifts it. Folds and products accept
+// any 64 bits and give size 1.
 
 #define P61 0x1ffffffffffffffful
 
 INLINE ulong fold61(ulong x) { return (x & P61) + (x >> 61); }
 
-// `slack` must exceed the size of b, and is added to the size of a.
-INLINE ulong sub61(ulong a, ulong b, uint slack) { return a + slack * P61 - b; }
-
 // x * 2^bits, for bits in 0..61. The result is below 2^61 + 2^(bits + 3).
-INLINE ulong shift61(ulong x, uint bits) { return ((x << bits) & P61) + (x >> (61 - bits)); }
+INLINE ulong left61(ulong x, uint bits) { return (shift_left(x, bits) & P61) + shift_right(x, 61 - bits); }
+
+// x / 2^bits, for x up to p.
+INLINE ulong right61(ulong x, uint bits) { return (shift_left(x, 61 - bits) & P61) | shift_right(x, bits); }
+
+// x * 2^30
+INLINE ulong root_half61(ulong x) { return mad_wide((uint)x & 0x7fffffff, 1 << 30, x >> 31); }
 
 // A number as low + high * 2^30, with low below 2^30 + 8 and high below 2^31.
 typedef uint2 Limbs;
@@ -51,7 +55,8 @@ INLINE ulong total(ulong outer_terms, ulong inner_terms) {
   return fold61(mad_wide(parts.x, 1 << 30, mad_wide(parts.y, 2, outer_terms)));
 }
 
-INLINE ulong scale61(ulong a, Multiplier by) { return total(outer(0, limbs(a), by), inner(0, limbs(a), by)); }
+// sum + a*by, for a sum of size 2 at most.
+INLINE ulong mad61(ulong sum, Limbs a, Multiplier by) { return total(outer(sum, a, by), inner(0, a, by)); }
 
 // a*x + b*y
 INLINE ulong dot61(Limbs a, Multiplier x, Limbs b, Multiplier y) {
@@ -68,7 +73,10 @@ INLINE Multiplier loose_multiplier(ulong x) {
   return multiplier_of(((uint)x & 0x7fffffff) + (uint)(x >> 61), (uint)(x >> 31) & 0x3fffffff);
 }
 
-// For a of size 3 at most.
-INLINE ulong2 sqr61(ulong2 a) {
-  return (ulong2)(scale61(a.x + a.y, loose_multiplier(sub61(a.x, a.y, 4))), scale61(a.x + a.x, loose_multiplier(a.y)));
+// The limbs of x are those of a multiplier 2x.
+INLINE Multiplier doubled(Limbs x) { return multiplier_of(x.x + x.x, x.y); }
+
+// sum + a^2, for a of size 3 and a sum of size 2 at most.
+INLINE ulong2 sqr61(ulong2 sum, ulong2 a) {
+  return (ulong2)(mad61(sum.x, limbs(a.x + a.y), loose_multiplier(a.x + 4 * P61 - a.y)), mad61(sum.y, limbs(a.x), doubled(limbs(a.y))));
 }

@@ -18,48 +18,46 @@ INLINE Value value(ulong big_x, ulong big_y, uint small_x, uint small_y) {
 
 #define ZERO value(0, 0, 0, 0)
 
-// ---- Values. Sizes and `slack` are those of gf61.cl.
+// ---- Values. Sizes are those of gf61.cl.
 
 BULKY Value add(Value a, Value b) {
   return value(a.big.x + b.big.x, a.big.y + b.big.y, add31(a.small.x, b.small.x), add31(a.small.y, b.small.y));
 }
 
-BULKY Value sub(Value a, Value b, uint slack) {
-  return value(sub61(a.big.x, b.big.x, slack), sub61(a.big.y, b.big.y, slack),
-               sub31(a.small.x, b.small.x), sub31(a.small.y, b.small.y));
+BULKY Value sub(Value a, Value b) {
+  return value(a.big.x - b.big.x, a.big.y - b.big.y, sub31(a.small.x, b.small.x), sub31(a.small.y, b.small.y));
 }
 
-BULKY Value add_i(Value a, Value b, uint slack) {
-  return value(sub61(a.big.x, b.big.y, slack), a.big.y + b.big.x,
-               sub31(a.small.x, b.small.y), add31(a.small.y, b.small.x));
+BULKY Value add_i(Value a, Value b) {
+  return value(a.big.x - b.big.y, a.big.y + b.big.x, sub31(a.small.x, b.small.y), add31(a.small.y, b.small.x));
 }
 
-BULKY Value sub_i(Value a, Value b, uint slack) {
-  return value(a.big.x + b.big.y, sub61(a.big.y, b.big.x, slack),
-               add31(a.small.x, b.small.y), sub31(a.small.y, b.small.x));
+BULKY Value sub_i(Value a, Value b) {
+  return value(a.big.x + b.big.y, a.big.y - b.big.x, add31(a.small.x, b.small.y), sub31(a.small.y, b.small.x));
 }
 
+INLINE Value lift(Value a, uint x, uint y) { return value(a.big.x + x * P61, a.big.y + y * P61, a.small.x, a.small.y); }
 INLINE Value reduce(Value a) { return value(fold61(a.big.x), fold61(a.big.y), a.small.x, a.small.y); }
 
+// The result may fill all 64 bits, even for a reduced value.
 INLINE Value conjugate_if(Value a, bool flip) {
   // The complement of y is 7 - y, since 2^64 counts as 8.
   ulong mask = flip ? ~0ul : 0;
-  return value(a.big.x, fold61((a.big.y + (mask & 7)) ^ mask), a.small.x, a.small.y ^ (flip ? P31 : 0));
-}
-
-INLINE Value conjugate(Value a) { return conjugate_if(reduce(a), true); }
-
-INLINE Value shifted(Value a, uint big, uint small) {
-  return value(shift61(a.big.x, big), shift61(a.big.y, big), shift31(a.small.x, small), shift31(a.small.y, small));
+  return value(a.big.x, (a.big.y + (mask & 7)) ^ mask, a.small.x, a.small.y ^ (flip ? P31 : 0));
 }
 
 BULKY Value scale(Value a, ulong big, uint small) {
   Multiplier by = multiplier(big);
-  return value(scale61(a.big.x, by), scale61(a.big.y, by), scale31(a.small.x, 2 * small), scale31(a.small.y, 2 * small));
+  return value(mad61(0, limbs(a.big.x), by), mad61(0, limbs(a.big.y), by), scale31(a.small.x, 2 * small), scale31(a.small.y, 2 * small));
 }
 
-// Times (1 - i) / sqrt(2), for a of size 3 at most. The square root of 1/2 is a power of two.
-BULKY Value turn_eighth(Value a) { return shifted(sub_i(a, a, 4), 30, 15); }
+// The roots of odd order are real.
+INLINE Value turn(Value a, ulong big, uint small) { return scale(a, big, small); }
+
+// The square root of 1/2 is a power of two.
+BULKY Value times_root_half(Value a) {
+  return value(root_half61(a.big.x), root_half61(a.big.y), left31(a.small.x, 15), left31(a.small.y, 15));
+}
 
 // ---- Products
 
@@ -83,18 +81,24 @@ INLINE Value mul_conjugate(Value a, Factor w) {
   return mul(a, conjugate);
 }
 
-INLINE Value turn(Value a, ulong big_x, ulong big_y, uint small_x, uint small_y) {
-  return mul(a, as_factor(value(big_x, big_y, small_x, small_y)));
-}
-
 BULKY Value sqr(Value a) {
-  Value square = {sqr61(a.big), sqr31(a.small)};
+  Value square = {sqr61(0, a.big), sqr31(a.small)};
   return square;
 }
 
-INLINE Value sqr_sub(Value a, Value less) { return reduce(sub(sqr(a), less, 2)); }
+// For `less` of size 1.
+BULKY Value sqr_sub(Value a, Value less) {
+  uint2 small = sqr31(a.small);
+  Value result = {sqr61(2 * P61 - less.big, a.big), (uint2)(sub31(small.x, less.small.x), sub31(small.y, less.small.y))};
+  return result;
+}
+
 INLINE Factor nudge(Factor w, Factor by) { return as_factor(mul(as_value(w), by)); }
-INLINE Value quarter(Value a) { return reduce(shifted(a, 59, 29)); }
+
+INLINE Value quarter(Value a) {
+  return reduce(value(left61(a.big.x, 59), left61(a.big.y, 59), right31(a.small.x, 2), right31(a.small.y, 2)));
+}
+
 INLINE Value add_quarter(Value a) { return value(a.big.x + (1ul << 59), a.big.y, add31(a.small.x, 1 << 29), a.small.y); }
 
 // ---- Memory. The two fields lie in separate planes.
@@ -146,24 +150,25 @@ INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
 }
 #endif
 
-// ---- Weights. Every root of two is a power of two here, so a weight is a shift in each field.
+// ---- Weights. Every root of two is a power of two here, so a weight is a rotation in each field:
+// to the right going forward, and to the left for the inverse.
 
 typedef struct {
   uint forward_big, forward_small, inverse_big, inverse_small;
   uint phase, unused;
 } Weight;
 
-// From 0..2*period to 0..period.
-INLINE uint wrap_shift(uint bits, uint period) { return min(bits, bits - period); }
+// a + b modulo the period, and one more if the phases wrap.
+INLINE uint add_rotations(uint a, uint a_phase, uint b, uint b_phase, uint period) {
+  uint bits = (from_halves((uint2)(a_phase, a)) + from_halves((uint2)(b_phase, b))) >> 32;
+  return min(bits, bits - period);
+}
 
-// The forward shifts of b are stored one less, so that no sum is negative.
 INLINE Weight weight_product(Weight a, Weight b) {
-  uint phase = a.phase + b.phase;
-  uint wrapped = phase < a.phase;
-  Weight product = {wrap_shift(a.forward_big + b.forward_big + !wrapped, 61),
-                    wrap_shift(a.forward_small + b.forward_small + !wrapped, 31),
-                    wrap_shift(a.inverse_big + b.inverse_big + wrapped, 61),
-                    wrap_shift(a.inverse_small + b.inverse_small + wrapped, 31), phase, 0};
+  Weight product = {add_rotations(a.forward_big, a.phase, b.forward_big, b.phase, 61),
+                    add_rotations(a.forward_small, a.phase, b.forward_small, b.phase, 31),
+                    add_rotations(a.inverse_big, a.phase, b.inverse_big, b.phase, 61),
+                    add_rotations(a.inverse_small, a.phase, b.inverse_small, b.phase, 31), a.phase + b.phase, 0};
   return product;
 }
 
@@ -190,11 +195,10 @@ INLINE Carry end_sum(Sum sum, uint *worst) { return sum.low; }
 // as P61 is -1/2 in the small field, high is 2 * (big - small) there. `worst` is the largest
 // |high|; at 2^30 the number would be mistaken for another.
 INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
-  ulong big = fold61(shift61(part ? a.big.y : a.big.x, weight.inverse_big));
-  uint small = shift31(part ? a.small.y : a.small.x, weight.inverse_small);
-  uint difference = sub31(add31((uint)big & P31, (uint)(big >> 31)), small);
-  uint twice = add31(difference, difference);
-  int high = twice - (twice >> 30 ? P31 : 0);
+  ulong big = fold61(left61(part ? a.big.y : a.big.x, weight.inverse_big));
+  uint twice_small = left31(part ? a.small.y : a.small.x, weight.inverse_small);
+  uint residue = sub31(add31(2 * (uint)big & P31, (uint)(big >> 30)), twice_small);
+  int high = residue - (residue >> 30) * P31;
   *worst = max(*worst, abs(high));
   sum.low += (long)big - high;
   sum.high = high;
@@ -206,20 +210,18 @@ INLINE Word take_all(Sum sum) { return as_long(sum.low + ((ulong)sum.high << 61)
 
 // Takes a balanced word of `bits` bits off the low end of the sum.
 INLINE Word take_word(Sum *sum, uint bits) {
-  long word = as_long((ulong)sum->low << (64 - bits)) >> (64 - bits);
-  *sum = start_sum(as_long(((sum->low - word) >> bits) + ((ulong)sum->high << (61 - bits))));
+  long word = shift_right_signed(as_long(shift_left(sum->low, 64 - bits)), 64 - bits);
+  *sum = start_sum(as_long(shift_right_signed(sum->low - word, bits) + shift_left(sum->high, 61 - bits)));
   return word;
 }
 
-// A word is below 2^44 in size. Its 61-bit ones' complement is its residue, and a weight rotates that.
-INLINE ulong weigh_big(Word word, Weight weight) {
-  ulong x = (word - (word < 0)) & P61;
-  return ((x << weight.forward_big) & P61) | x >> (61 - weight.forward_big);
-}
+// A word's ones' complement is its residue: in 61 bits for the one field, and in 62 for the other.
+INLINE ulong ones_complement(Word word) { return word + (word >> 63); }
+INLINE ulong weigh_big(Word word, Weight weight) { return right61(ones_complement(word) & P61, weight.forward_big); }
 
 INLINE uint weigh_small(Word word, Weight weight) {
-  ulong positive = word + ((ulong)P31 << 14);
-  return shift31(add31((uint)positive & P31, (uint)(positive >> 31)), weight.forward_small);
+  ulong x = ones_complement(word);
+  return right31(add31((uint)x & P31, (uint)(x >> 31) & P31), weight.forward_small);
 }
 
 INLINE Value weigh(Words words, Weight even, Weight odd) {

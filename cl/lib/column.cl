@@ -67,7 +67,7 @@ INLINE void inverse_column(Value *u, Line line) {
   LAST(leave)(u, line);
 }
 
-// Weights and transforms the words of a column, and stores the result if it is `wanted`.
+// Weights and transforms the words of a column, and stores the result, unreduced, if it is `wanted`.
 INLINE void forward_column(global ulong2 *data, Line line, uint column, bool wanted, const Words *pairs,
                            Weight first, const Digits *digits) {
   Value u[POINTS];
@@ -81,14 +81,14 @@ INLINE void forward_column(global ulong2 *data, Line line, uint column, bool wan
   if (!wanted) return;
   UNROLL for (uint round = 0; round < MIRROR_ROUNDS; ++round) {
     size_t at = column_place(line, round, column);
-    UNROLL for (uint i = 0; i < BANDS; ++i) store_value(data, at + i * BAND_STEP, reduce(u[round * BANDS + i]));
+    UNROLL for (uint i = 0; i < BANDS; ++i) store_value(data, at + i * BAND_STEP, u[round * BANDS + i]);
   }
   // The first two butterflies are their own mirrors: their twins are among their own outputs.
   if (line.thread < 2) {
     size_t at = column_place(line, 0, column) + 1;
     UNROLL for (uint i = 0; i < BANDS; ++i) {
       uint band = line.thread ? BANDS - 1 - i : (BANDS - i) % BANDS;
-      store_value(data, at + band * BAND_STEP, conjugate(u[i]));
+      store_value(data, at + band * BAND_STEP, conjugate_if(u[i], true));
     }
   }
 }

@@ -56,6 +56,27 @@ INLINE ulong mad_wide(uint a, uint b, ulong c) {
   return c;
 }
 
+// Shifts by less than 64 bits. OpenCL's own take an instruction more, to mask the count.
+#define SHIFT(name, Type, instruction) \
+  INLINE Type name(Type x, uint bits) { \
+    asm(instruction " %0, %0, %1;" : "+l"(x) : "r"(bits)); \
+    return x; \
+  }
+SHIFT(shift_left, ulong, "shl.b64")
+SHIFT(shift_right, ulong, "shr.u64")
+SHIFT(shift_right_signed, long, "shr.s64")
+
+// The high half of a pair shifted left, and the low half of one shifted right, by less than 32 bits.
+INLINE uint funnel_left(uint low, uint high, uint bits) {
+  asm("shf.l.wrap.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(bits));
+  return low;
+}
+
+INLINE uint funnel_right(uint low, uint high, uint bits) {
+  asm("shf.r.wrap.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(bits));
+  return low;
+}
+
 INLINE int sign_extend(uint x, uint bits) {
   int low;
   asm("szext.wrap.s32 %0, %1, %2;" : "=r"(low) : "r"(x), "r"(bits));
@@ -99,6 +120,11 @@ INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }
 INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
 INLINE ulong mad_wide(uint a, uint b, ulong c) { return (ulong)a * b + c; }
+INLINE ulong shift_left(ulong x, uint bits) { return x << bits; }
+INLINE ulong shift_right(ulong x, uint bits) { return x >> bits; }
+INLINE long shift_right_signed(long x, uint bits) { return x >> bits; }
+INLINE uint funnel_left(uint low, uint high, uint bits) { return from_halves((uint2)(low, high)) << bits % 32 >> 32; }
+INLINE uint funnel_right(uint low, uint high, uint bits) { return from_halves((uint2)(low, high)) >> bits % 32; }
 INLINE int sign_extend(uint x, uint bits) { return as_int(x << (32 - bits)) >> (32 - bits); }
 INLINE void prefetch_near(global const void *p) {}
 INLINE void prefetch_far(global const void *p) {}

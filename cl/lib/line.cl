@@ -24,7 +24,7 @@ INLINE Line line_afresh(Line line) {
   return line;
 }
 
-// A gap after each butterfly of the last stage spreads its threads over the memory banks. In
+// Gaps between the butterflies of the last stage spread its threads over the memory banks. In
 // the height pass, another does that for the columns of a tile.
 INLINE uint padded(uint position) { return position + position / PAD_EVERY + position / (2 * APART) * TILE_GAP; }
 

@@ -54,6 +54,9 @@ INLINE void store_row(global ulong2 *data, Line line, uint index, const Value *u
   }
 }
 
+// Of two reduced values.
+INLINE Value difference(Value a, Value b) { return lift(sub(a, b), 2, 2); }
+
 // The last forward stage, the product with `other` or else the square, and the first inverse
 // stage. `other` is at the input of the last stage too.
 INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
@@ -75,14 +78,14 @@ INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
       Factor share = as_factor(reduce(add_quarter(points[i])));
       Value a = reduce(p[i]), b = reduce(q[i]);
       if (squaring) {
-        Value e = mul(sqr(sub(a, b, 2)), share);
+        Value e = mul(sqr(difference(a, b)), share);
         p[i] = sqr_sub(a, e);
         q[i] = sqr_sub(b, e);
       } else {
         Value a2 = reduce(p2[i]), b2 = reduce(q2[i]);
-        Value e = mul(mul(sub(a, b, 2), as_factor(reduce(sub(a2, b2, 2)))), share);
-        p[i] = reduce(sub(mul(a, as_factor(a2)), e, 2));
-        q[i] = reduce(sub(mul(b, as_factor(b2)), e, 2));
+        Value e = mul(mul(difference(a, b), as_factor(reduce(difference(a2, b2)))), share);
+        p[i] = reduce(difference(mul(a, as_factor(a2)), e));
+        q[i] = reduce(difference(mul(b, as_factor(b2)), e));
       }
     }
     // Twiddles that are only loaded are cheaper to load again than to hold.

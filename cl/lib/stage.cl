@@ -8,6 +8,8 @@
 // retraces the steps, needs no reordering.
 //
 // A thread does ROUNDS butterflies. With TWINS = 2 each covers both twins, one after the other.
+// With RUNS_OF_32, each 32 threads take neighbouring butterflies in all their rounds, so that they
+// keep their values among themselves from one stage to the next.
 
 #define FLIES (LENGTH / (RADIX * TWINS))
 #define ROUNDS ((FLIES + THREADS - 1) / THREADS)
@@ -15,10 +17,12 @@
 
 enum { HERE(radix) = RADIX, HERE(stride) = STRIDE, HERE(rounds) = ROUNDS };
 
-INLINE uint HERE(fly)(Line line, uint round) { return line.thread + round * THREADS; }
+INLINE uint HERE(fly)(Line line, uint round) {
+  return line.thread + (RUNS_OF_32 ? line.thread / 32 * 32 * (ROUNDS - 1) + round * 32 : round * THREADS);
+}
 
 INLINE bool HERE(busy)(Line line, uint round) {
-  return (round + 1) * THREADS <= FLIES || HERE(fly)(line, round) < FLIES;
+  return (RUNS_OF_32 ? ROUNDS : round + 1) * THREADS <= FLIES || HERE(fly)(line, round) < FLIES;
 }
 
 // The position of a butterfly's first value.
@@ -91,7 +95,10 @@ INLINE void HERE(butterflies)(Value *u, Line line, bool inverse) {
     UNROLL for (uint twin = 0; twin < TWINS; ++twin) {
       Value *v = u + (round * TWINS + twin) * RADIX;
       if (inverse) HERE(merge)(v, w);
-      UNROLL for (uint i = 0; i < RADIX; ++i) if (MIRRORED) v[i] = conjugate_if(v[i], twin_of(HERE(fly)(line, round)));
+      UNROLL for (uint i = 0; i < RADIX && MIRRORED; ++i) {
+        v[i] = conjugate_if(v[i], twin_of(HERE(fly)(line, round)));
+        if (inverse) v[i] = reduce(v[i]);
+      }
       if (!inverse) HERE(split)(v, w);
     }
   }

@@ -1,59 +1,108 @@
 //! Writes straight-line butterflies in terms of an arithmetic's operations.
 //!
-//! The integer arithmetic lets sums grow before it reduces them (`cl/arith/gf61.cl`), so each
-//! term's size is tracked here. A butterfly takes values of size 1 and may leave any size.
+//! The integer arithmetic lets sums grow, and go below zero, before it reduces them
+//! (`cl/arith/gf61.cl`), so each term's range is tracked here. A butterfly takes values of size 1
+//! and may leave any size.
 
 use crate::plan::{Numbers, Wave};
 
 const MAX_SIZE: u32 = 7;
+
+/// How many numbers of size 1 were added, and how many subtracted, to give a real or imaginary part.
+#[derive(Clone, Copy)]
+struct Range {
+    added: u32,
+    subtracted: u32,
+}
+
+impl Range {
+    /// The multiple of the prime that makes the part positive. Size 1 is a little more than the prime.
+    fn lift(self) -> u32 {
+        self.subtracted + self.subtracted.min(1)
+    }
+
+    fn negated(self) -> Self {
+        Self { added: self.subtracted, subtracted: self.added }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { added: self.added + other.added, subtracted: self.subtracted + other.subtracted }
+    }
+}
+
+const REDUCED: [Range; 2] = [Range { added: 1, subtracted: 0 }; 2];
 
 /// `name * (-i)^quarters`. The quarter turns cost nothing once an addition absorbs them.
 #[derive(Clone)]
 struct Term {
     name: String,
     quarters: u64,
-    size: u32,
+    /// Of the real and the imaginary part of `name`.
+    ranges: [Range; 2],
 }
 
 impl Term {
     fn turned(&self, quarters: u64) -> Self {
         Self { quarters: (self.quarters + quarters) % 4, ..self.clone() }
     }
+
+    /// The ranges of `name` plus the other term, if that is turned back by this one's quarters.
+    fn ranges_with(&self, other: &Self) -> [Range; 2] {
+        let quarters = (4 + other.quarters - self.quarters) % 4;
+        let [x, y] = (0..quarters).fold(other.ranges, |[x, y], _| [y, x.negated()]);
+        [self.ranges[0].plus(x), self.ranges[1].plus(y)]
+    }
+
+    fn spread(&self) -> u32 {
+        self.ranges[0].added + self.ranges[0].subtracted
+    }
 }
 
 struct Writer {
     numbers: &'static dyn Numbers,
-    lines: Vec<String>,
+    expressions: Vec<String>,
 }
 
 /// `dft<radix>(v)`: the forward transform of `v[0..radix]`, in place.
 pub fn butterfly(numbers: &'static dyn Numbers, radix: u32) -> String {
-    let mut writer = Writer { numbers, lines: Vec::new() };
-    let inputs: Vec<Term> = (0..radix).map(|i| writer.emit(format!("v[{i}]"), 1)).collect();
+    let mut writer = Writer { numbers, expressions: Vec::new() };
+    let inputs: Vec<Term> = (0..radix).map(|i| writer.emit(format!("v[{i}]"), REDUCED)).collect();
     let outputs = writer.dft(&inputs);
     writer.finish(&format!("dft{radix}(Value *v)"), &outputs)
 }
 
 /// `spread(v, w)`: sets `v[k]` to w times the k-th root of unity of order `radix`.
 pub fn spread(numbers: &'static dyn Numbers, radix: u32) -> String {
-    let mut writer = Writer { numbers, lines: Vec::new() };
-    let w = writer.emit("w".to_owned(), 1);
+    let mut writer = Writer { numbers, expressions: Vec::new() };
+    let w = writer.emit("w".to_owned(), REDUCED);
     let outputs: Vec<Term> = (0..radix.into()).map(|k| writer.rotate(&w, k, radix.into())).collect();
     writer.finish("spread(Value *v, Value w)", &outputs)
 }
 
+/// The term's name, made positive.
+fn lifted(a: &Term) -> String {
+    match a.ranges.map(Range::lift) {
+        [0, 0] => a.name.clone(),
+        [x, y] => format!("lift({}, {x}, {y})", a.name),
+    }
+}
+
 impl Writer {
-    fn emit(&mut self, expression: String, size: u32) -> Term {
-        let name = format!("t{}", self.lines.len());
-        self.lines.push(format!("  Value {name} = {expression};\n"));
-        Term { name, quarters: 0, size }
+    fn emit(&mut self, expression: String, ranges: [Range; 2]) -> Term {
+        let known = self.expressions.iter().position(|known| *known == expression);
+        let index = known.unwrap_or_else(|| {
+            self.expressions.push(expression);
+            self.expressions.len() - 1
+        });
+        Term { name: format!("t{index}"), quarters: 0, ranges }
     }
 
     fn finish(mut self, signature: &str, outputs: &[Term]) -> String {
-        let settled: Vec<Term> = outputs.iter().map(|term| self.settle(term)).collect();
-        let stores: String =
-            settled.iter().enumerate().map(|(i, term)| format!("  v[{i}] = {};\n", term.name)).collect();
-        format!("INLINE void {signature} {{\n{}{stores}}}\n", self.lines.concat())
+        let store = |(i, term): (usize, &Term)| format!("  v[{i}] = {};\n", lifted(&self.settle(term)));
+        let stores: String = outputs.iter().enumerate().map(store).collect();
+        let define = |(index, expression)| format!("  Value t{index} = {expression};\n");
+        let terms: String = self.expressions.iter().enumerate().map(define).collect();
+        format!("INLINE void {signature} {{\n{terms}{stores}}}\n")
     }
 
     /// The term without pending quarter turns.
@@ -62,33 +111,25 @@ impl Writer {
             return a.clone();
         }
         // Negative zero vanishes from a sum; positive zero would not.
-        self.add(&Term { name: "ZERO".to_owned(), quarters: 0, size: 0 }, a)
+        let ranges = [Range { added: 0, subtracted: 0 }; 2];
+        self.add(&Term { name: "ZERO".to_owned(), quarters: 0, ranges }, a)
     }
 
-    fn at_most(&mut self, a: &Term, size: u32) -> Term {
-        if a.size <= size {
-            a.clone()
-        } else {
-            self.emit(format!("reduce({})", a.name), 1).turned(a.quarters)
-        }
+    /// Applies an operation that takes any size and gives size 1, with its further arguments.
+    fn apply(&mut self, operation: &str, a: &Term, arguments: &[&str]) -> Term {
+        let arguments = [&[lifted(a).as_str()], arguments].concat().join(", ");
+        self.emit(format!("{operation}({arguments})"), REDUCED).turned(a.quarters)
     }
 
     fn add(&mut self, a: &Term, b: &Term) -> Term {
-        // Every form but the plain sum subtracts, which takes one size more.
         let (mut a, mut b) = (a.clone(), b.clone());
-        while a.size + b.size + 1 > MAX_SIZE {
-            let larger = if a.size > b.size { &mut a } else { &mut b };
-            *larger = self.at_most(larger, 1);
+        // One size is kept free for the lift.
+        while a.spread() + b.spread() >= MAX_SIZE {
+            let wider = if a.spread() > b.spread() { &mut a } else { &mut b };
+            *wider = self.apply("reduce", wider, &[]);
         }
-        let slack = b.size + 1;
-        let sum = match (4 + b.quarters - a.quarters) % 4 {
-            0 => self.emit(format!("add({}, {})", a.name, b.name), a.size + b.size),
-            quarters => {
-                let operation = ["sub_i", "sub", "add_i"][quarters as usize - 1];
-                self.emit(format!("{operation}({}, {}, {slack})", a.name, b.name), a.size + slack)
-            }
-        };
-        sum.turned(a.quarters)
+        let operation = ["add", "sub_i", "sub", "add_i"][(4 + b.quarters - a.quarters) as usize % 4];
+        self.emit(format!("{operation}({}, {})", a.name, b.name), a.ranges_with(&b)).turned(a.quarters)
     }
 
     fn sum(&mut self, first: &Term, rest: &[Term]) -> Term {
@@ -96,7 +137,7 @@ impl Writer {
     }
 
     fn scale(&mut self, a: &Term, by: &str) -> Term {
-        self.emit(format!("scale({}, {by})", a.name), 1).turned(a.quarters)
+        self.apply("scale", a, &[by])
     }
 
     /// The term times the k-th root of order n: the nearest quarter turn, and what is left.
@@ -106,17 +147,19 @@ impl Writer {
             if eighths.is_multiple_of(2) {
                 return a.turned(eighths / 2);
             }
-            let small = self.at_most(a, 3);
-            return self.emit(format!("turn_eighth({})", small.name), 1).turned(a.quarters + eighths / 2);
+            let diagonal = self.add(a, &a.turned(1));
+            return self.apply("times_root_half", &diagonal, &[]).turned(eighths / 2);
         }
-        let quarters = (8 * k + n) / (2 * n);
+        // The integers' other roots are real as they are.
+        let quarters = if self.numbers.is_unitary() { (8 * k + n) / (2 * n) } else { 0 };
         let rest = self.numbers.turn(4 * k + 4 * n - quarters % 4 * n, 4 * n);
-        self.emit(format!("turn({}, {rest})", a.name), 1).turned(a.quarters + quarters)
+        self.apply("turn", a, &[&rest]).turned(quarters)
     }
 
     fn dft(&mut self, x: &[Term]) -> Vec<Term> {
         match x.len() {
             2 => vec![self.add(&x[0], &x[1]), self.add(&x[0], &x[1].turned(2))],
+            3 if !self.numbers.is_unitary() => self.three(x),
             7 if !self.numbers.is_unitary() => self.seven(x),
             3 | 5 | 7 | 11 | 13 => self.odd_prime(x),
             // In this order the integer sums need fewer reductions; in the other, FP64 fuses more.
@@ -150,6 +193,17 @@ impl Writer {
             (y[k], y[n - k]) = (self.add(&even, &odd), self.add(&even, &odd.turned(2)));
         }
         y
+    }
+
+    /// As `odd_prime`, in one product instead of two: the three roots add up to zero.
+    fn three(&mut self, x: &[Term]) -> Vec<Term> {
+        let difference = self.add(&x[1], &x[2].turned(2));
+        let product = self.rotate(&difference, 1, 3);
+        vec![
+            self.sum(&x[0], &x[1..]),
+            self.sum(&x[0], &[x[2].turned(2), product.clone()]),
+            self.sum(&x[0], &[x[1].turned(2), product.turned(2)]),
+        ]
     }
 
     /// As `odd_prime`, in 8 products instead of 18, for an arithmetic in which they cost far more

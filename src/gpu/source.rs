@@ -2,7 +2,7 @@
 //! `cl/`. The text does not depend on the exponent.
 
 use super::codelets;
-use crate::plan::{Arithmetic, Carry, Line, Pass, Plan, Stage, Tiles, numbers};
+use crate::plan::{Arithmetic, Carry, Pass, Plan, Stage, Tiles, numbers};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
@@ -166,7 +166,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
         return text.0;
     }
     if pass == Pass::Height {
-        text.push(&codelets::spread(numbers, line.pad_every(pass) / 2));
+        text.push(&codelets::spread(numbers, line.last_radix()));
     }
     text.push(file!("lib/line.cl"));
     push_stages(&mut text, plan, pass);
@@ -211,6 +211,7 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
     }
     text.define("FIRST(name)", "name##_0");
     text.define("LAST(name)", format_args!("name##_{}", stages.len() - 1));
+    let within_32 = |stage| line.exchanges_within_32(pass, stage);
     for (index, stage) in stages.iter().enumerate() {
         let earlier = &stages[..index];
         text.define("HERE(name)", format_args!("name##_{index}"));
@@ -228,16 +229,9 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
             ("HAS_OWN", stage.has_own.into()),
             ("COMMON_AT", earlier.iter().map(Stage::common_factors).sum()),
             ("OWN_AT", earlier.iter().map(Stage::own_factors).sum()),
-            ("WITHIN_32", earlier.last().is_some_and(|before| stays_within_32(line, before, stage)).into()),
+            ("WITHIN_32", within_32(index).into()),
+            ("RUNS_OF_32", (line.threads > 32 && (within_32(index) || within_32(index + 1))).into()),
         ]);
         text.push(file!("lib/stage.cl"));
     }
-}
-
-/// Whether the exchange between two stages keeps each value within an aligned run of 32 threads.
-fn stays_within_32(line: &Line, before: &Stage, stage: &Stage) -> bool {
-    before.flies() == stage.flies()
-        && !stage.mirrored
-        && 32u32.is_multiple_of(before.stride)
-        && line.threads.is_multiple_of(32)
 }

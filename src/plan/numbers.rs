@@ -40,7 +40,7 @@ pub trait Numbers: Sync {
     /// What the kernels' `worst` means, where 0.5 loses the result.
     fn roundoff(&self, worst: u32) -> f64;
 
-    /// The arguments of `turn` for a root.
+    /// The arguments of `turn` for a root, which must be real unless the arithmetic is unitary.
     fn turn(&self, k: u64, n: u64) -> String;
     /// The arguments of `scale` for 1 / `count`.
     fn reciprocal(&self, count: u64) -> String {
@@ -148,10 +148,11 @@ impl Numbers for Ntt {
 
     fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u64; 2] {
         // Two has order 61 or 31, so its n-th root is the power 1/n modulo that order.
-        let forward = |order: u64| (0..order).find(|shift| shift * n % order == r % order).unwrap_or(0);
-        let inverse = |order: u64| (2 * order - forward(order) - u64::from(scale.trailing_zeros())) % order;
-        let stored = |order: u64| (forward(order) + order - u64::from(!leading)) % order;
-        [stored(61) | stored(31) << 32, inverse(61) | inverse(31) << 32]
+        let power = |order: u64| (0..order).find(|shift| shift * n % order == r % order).unwrap_or(0);
+        let forward = |order: u64| (order - power(order)) % order;
+        let inverse = |order: u64| (2 * order - power(order) - u64::from(scale.trailing_zeros())) % order;
+        // The Chinese remainder step wants twice the small residue.
+        [forward(61) | forward(31) << 32, inverse(61) | ((inverse(31) + u64::from(leading)) % 31) << 32]
     }
 
     fn roundoff(&self, worst: u32) -> f64 {
@@ -159,8 +160,7 @@ impl Numbers for Ntt {
     }
 
     fn turn(&self, k: u64, n: u64) -> String {
-        let (big, small) = (self.big.get(k, n), self.small.get(k, n));
-        format!("{:#x}ul, {:#x}ul, {:#x}u, {:#x}u", big.real, big.imaginary, small.real, small.imaginary)
+        format!("{:#x}ul, {:#x}u", self.big.get(k, n).real, self.small.get(k, n).real)
     }
 
     fn waves(&self, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> String {

@@ -83,6 +83,11 @@ impl Stage {
         self.blocks * self.stride / self.twins
     }
 
+    /// The values that each of so many threads has room for.
+    fn held(&self, threads: u32) -> u32 {
+        self.flies().div_ceil(threads) * self.radix * self.twins
+    }
+
     /// Different twiddles in this stage of one line.
     pub fn twiddles(&self) -> u32 {
         if self.mirrored { self.blocks / 2 + 1 } else { self.blocks }
@@ -124,13 +129,34 @@ impl Line {
 
     /// The most values that a thread holds.
     pub fn points(&self, pass: Pass) -> u32 {
-        let held = |stage: &Stage| stage.flies().div_ceil(self.threads) * stage.radix * stage.twins;
-        self.stages(pass).iter().map(held).max().unwrap_or(0)
+        self.stages(pass).iter().map(|stage| stage.held(self.threads)).max().unwrap_or(0)
     }
 
-    /// Local memory has a gap after this many values.
+    pub fn last_radix(&self) -> u32 {
+        self.radices.last().copied().unwrap_or(1)
+    }
+
+    /// Local memory has a gap after this many values: those of one last butterfly, or of two short
+    /// ones, since eight neighbours take up all the banks.
     pub fn pad_every(&self, pass: Pass) -> u32 {
-        self.stages(pass).last().map_or(1, |last| last.radix * last.twins)
+        match (pass, self.last_radix()) {
+            (Pass::Width, 4) => 8,
+            (Pass::Width, radix) => radix,
+            (Pass::Height, radix) => 2 * radix,
+        }
+    }
+
+    /// Whether the exchange before a stage keeps each value within an aligned run of 32 threads.
+    pub fn exchanges_within_32(&self, pass: Pass, stage: usize) -> bool {
+        let stages = self.stages(pass);
+        let Some([before, after]) = stages.get(stage.saturating_sub(1)..=stage) else { return false };
+        let run = |stage: &Stage| 32 * stage.held(self.threads);
+        self.threads == 32
+            || self.threads.is_multiple_of(32)
+                && stage > 1
+                && !after.mirrored
+                && run(before) == run(after)
+                && run(before).is_multiple_of(before.radix * before.stride)
     }
 
     /// Local memory for each value.
@@ -258,7 +284,7 @@ impl Plan {
     }
 
     pub fn bands(&self) -> u32 {
-        self.width.pad_every(Pass::Width)
+        self.width.last_radix()
     }
 
     pub fn band_rows(&self) -> u32 {
