@@ -130,7 +130,7 @@ INLINE void prefetch_value(global const ulong2 *data, size_t at) {
 #if WHOLE_EXCHANGE
 #define PARTS 1
 INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
-  store_local16(cells + at, a.big);
+  store_local_halves(cells + at, halves(a.big.x), halves(a.big.y));
   ((local ulong *)(cells + PADDED_LENGTH))[at] = from_halves(a.small);
 }
 INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {

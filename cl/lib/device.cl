@@ -34,6 +34,11 @@ INLINE ulong2 load_data16(global const ulong2 *p) {
 INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
 
+// For numbers that were computed by halves, which the compiler would copy before a plain store.
+INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) {
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" :: "r"((uint)(size_t)p), "r"(x.x), "r"(x.y), "r"(y.x), "r"(y.y) : "memory");
+}
+
 INLINE ulong load_data8(global const ulong *p) {
   ulong x;
   asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(x) : "l"(p));
@@ -115,6 +120,7 @@ INLINE void barrier_of_32(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "
 #define STORE_PAIR(p, pair) (((volatile global Word *)(p))[0] = (pair).x, ((volatile global Word *)(p))[1] = (pair).y)
 INLINE void store_data16(global ulong2 *p, ulong2 x) { vstore2(x, 0, (global ulong *)p); }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulong *)p); }
+INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) { store_local16(p, (ulong2)(from_halves(x), from_halves(y))); }
 
 INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }

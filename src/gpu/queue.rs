@@ -1,7 +1,8 @@
 //! Feeds a device without flooding it and without spinning.
 //!
-//! Launches go out in batches, a few at a time. The host polls their events and sleeps in between,
-//! because blocking calls spin on some drivers and never return from a hung device.
+//! Launches go out in batches. The host polls their events and sleeps in between, because blocking
+//! calls spin on some drivers and never return from a hung device. Every wake finds the processor's
+//! caches cold, so the host fills the queue in one go and then sleeps until it is nearly empty.
 
 use super::opencl::{Buffer, CommandQueue, Context, Event, Kernel, abandon_objects};
 use crate::engine::{EngineError, Result};
@@ -10,10 +11,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const BATCHES_IN_FLIGHT: usize = 5;
 const BATCH_TIME: Duration = Duration::from_millis(8);
-/// Drivers spin once some hundreds of launches are waiting.
-const MAX_BATCH: u32 = 64;
+const BATCH_LAUNCHES: u32 = 64;
+/// The queue is full at this much work, or at this many launches: NVIDIA's driver spins from 1024.
+const QUEUE_TIME: Duration = Duration::from_millis(80);
+const QUEUE_LAUNCHES: u32 = 896;
+/// What keeps the device busy while the host wakes.
+const BATCHES_LEFT: usize = 2;
 const SHORTEST_NAP: Duration = Duration::from_micros(30);
 /// Overrides [`WATCHDOG`], in seconds.
 const WATCHDOG_VARIABLE: &str = "OWL_WATCHDOG_SECONDS";
@@ -33,15 +37,34 @@ pub struct KernelTime {
     pub nanoseconds: u64,
 }
 
+/// The device's time per launch, as a mean in which earlier launches count less and less.
+struct Pace {
+    time: Duration,
+    launches: f64,
+}
+
+impl Pace {
+    fn of(&self, launches: u32) -> Duration {
+        self.time.mul_f64(f64::from(launches) / self.launches)
+    }
+
+    fn add(&mut self, time: Duration, launches: u32) {
+        // A launch that had to be compiled first says little about the next.
+        self.time = self.time * 3 / 4 + time.min(QUEUE_TIME * launches);
+        self.launches = self.launches * 0.75 + f64::from(launches);
+    }
+}
+
 pub struct Queue {
     commands: CommandQueue,
     in_flight: VecDeque<Batch>,
     /// The batch being filled.
     launches: u32,
     timed: Vec<(Arc<str>, Event)>,
-    /// A running estimate, and when the oldest batch in flight began.
-    per_launch: Duration,
+    pace: Pace,
+    /// When the queue was last seen empty, and when the oldest batch in flight is taken to have begun.
     busy_since: Instant,
+    oldest_since: Instant,
     watchdog: Duration,
     /// The device's share of the time, in percent.
     share: u32,
@@ -56,7 +79,8 @@ impl Queue {
             in_flight: VecDeque::new(),
             launches: 0,
             timed: Vec::new(),
-            per_launch: BATCH_TIME / 2,
+            pace: Pace { time: BATCH_TIME, launches: 1.0 },
+            oldest_since: Instant::now(),
             busy_since: Instant::now(),
             watchdog: seconds.map_or(WATCHDOG, Duration::from_secs),
             share: throttle.unwrap_or(100).clamp(1, 100),
@@ -74,22 +98,31 @@ impl Queue {
 
     fn begin(&mut self) {
         if self.in_flight.is_empty() && self.launches == 0 {
-            self.busy_since = Instant::now();
+            (self.busy_since, self.oldest_since) = (Instant::now(), Instant::now());
         }
     }
 
     /// Adds what was just queued to the open batch.
     fn count(&mut self) -> Result<()> {
         self.launches += 1;
-        if self.launches >= MAX_BATCH || self.per_launch * self.launches >= BATCH_TIME {
-            self.submit(if self.share < 100 { 0 } else { BATCHES_IN_FLIGHT })?;
+        if self.launches < BATCH_LAUNCHES && self.pace.of(self.launches) < BATCH_TIME {
+            return Ok(());
+        }
+        if self.share < 100 {
+            return self.finish();
+        }
+        self.submit()?;
+        let waiting = self.launches_before(0);
+        if waiting >= QUEUE_LAUNCHES || self.pace.of(waiting) >= QUEUE_TIME {
+            self.wait_until(BATCHES_LEFT)?;
         }
         Ok(())
     }
 
     /// Waits for all queued work.
     pub fn finish(&mut self) -> Result<()> {
-        self.submit(0)
+        self.submit()?;
+        self.wait_until(0)
     }
 
     pub fn copy(&mut self, to: &Buffer, from: &Buffer, bytes: u64) -> Result<()> {
@@ -110,55 +143,72 @@ impl Queue {
         Ok(self.commands.write(to, content)?)
     }
 
-    /// Sends the open batch, and waits until at most `left` are in flight.
-    fn submit(&mut self, left: usize) -> Result<()> {
-        if self.launches == 0 && self.in_flight.is_empty() {
-            return Ok(());
-        }
-        let (launches, timed) = (std::mem::take(&mut self.launches), std::mem::take(&mut self.timed));
-        self.in_flight.push_back(Batch { done: self.commands.submit()?, launches, timed });
-        while self.in_flight.len() > left {
-            let Some(batch) = self.in_flight.pop_front() else { break };
-            self.wait_for(&batch)?;
-            self.account(&batch)?;
+    /// Sends the open batch.
+    fn submit(&mut self) -> Result<()> {
+        if self.launches > 0 {
+            let (launches, timed) = (std::mem::take(&mut self.launches), std::mem::take(&mut self.timed));
+            self.in_flight.push_back(Batch { done: self.commands.submit()?, launches, timed });
         }
         Ok(())
     }
 
-    fn wait_for(&self, batch: &Batch) -> Result<()> {
+    /// The launches in flight, without those of the last batches.
+    fn launches_before(&self, left: usize) -> u32 {
+        self.in_flight.iter().rev().skip(left).map(|batch| batch.launches).sum()
+    }
+
+    /// Waits until at most `left` batches are in flight.
+    fn wait_until(&mut self, left: usize) -> Result<()> {
         // Only naps count towards the watchdog, so a suspended machine does not set it off.
         let mut napped = Duration::ZERO;
-        while !batch.done.is_complete()? {
+        loop {
+            if self.retire()? {
+                napped = Duration::ZERO;
+            }
+            if self.in_flight.len() <= left {
+                return Ok(());
+            }
             if napped > self.watchdog {
                 abandon_objects();
                 let seconds = self.watchdog.as_secs();
                 return Err(EngineError::Hung(format!("the device has made no progress for {seconds} s")));
             }
             // With work queued behind it a late wake costs nothing; without, the device stands idle.
-            let behind: u32 = self.in_flight.iter().map(|batch| batch.launches).sum();
-            let to_go = (self.per_launch * batch.launches).saturating_sub(self.busy_since.elapsed());
-            let nap =
-                (to_go / 2 + self.per_launch * behind / 4).max(napped / 16).clamp(SHORTEST_NAP, BATCH_TIME);
+            let to_go = self.pace.of(self.launches_before(left)).saturating_sub(self.oldest_since.elapsed());
+            let behind = self.pace.of(self.launches_before(0) - self.launches_before(left));
+            let expected = if left > 0 { to_go + behind / 8 } else { to_go / 2 };
+            // The pace is trusted only for as long as the device has been seen to be busy.
+            let trusted = self.busy_since.elapsed() / if left > 0 { 1 } else { 8 };
+            let nap = expected.min(trusted).max(napped / 16).clamp(SHORTEST_NAP, QUEUE_TIME);
             std::thread::sleep(nap);
             napped += nap;
         }
-        Ok(())
     }
 
-    fn account(&mut self, batch: &Batch) -> Result<()> {
-        if batch.launches > 0 {
-            let busy = self.busy_since.elapsed();
-            self.per_launch = (self.per_launch * 3 + (busy / batch.launches).min(BATCH_TIME)) / 4;
-            std::thread::sleep((busy * (100 - self.share) / self.share).min(Duration::from_secs(1)));
-            self.busy_since = Instant::now();
-        }
-        if let Some(times) = &mut self.times {
+    /// Takes the batches that are complete off the queue. True if there were any.
+    fn retire(&mut self) -> Result<bool> {
+        let mut launches = 0;
+        while let Some(batch) = self.in_flight.front() {
+            if !batch.done.is_complete()? {
+                break;
+            }
+            launches += batch.launches;
             for (name, event) in &batch.timed {
-                let time = times.entry(name.clone()).or_default();
+                let time = self.times.get_or_insert_default().entry(name.clone()).or_default();
                 time.launches += 1;
                 time.nanoseconds += event.nanoseconds()?;
             }
+            self.in_flight.pop_front();
         }
-        Ok(())
+        if launches > 0 {
+            let busy = self.oldest_since.elapsed();
+            self.pace.add(busy, launches);
+            std::thread::sleep((busy * (100 - self.share) / self.share).min(Duration::from_secs(1)));
+            self.oldest_since = Instant::now();
+            if self.in_flight.is_empty() {
+                self.busy_since = self.oldest_since;
+            }
+        }
+        Ok(launches > 0)
     }
 }

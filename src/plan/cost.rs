@@ -21,6 +21,8 @@ pub fn registers(line: &Line, pass: Pass, arithmetic: Arithmetic) -> u32 {
         // The carries need room too. Wider groups do better with two at once and a few spills.
         Arithmetic::Fp64 if pass == Pass::Width && points == 16 && line.group() <= 128 => 168,
         Arithmetic::Fp64 => (32 + 6 * points).next_multiple_of(8),
+        // A group that would be alone on its unit does better with a second one and some spills.
+        Arithmetic::Ntt if pass == Pass::Height && (257..=384).contains(&line.group()) => 80,
         Arithmetic::Ntt => 128,
     }
 }
@@ -36,7 +38,7 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
             butterfly[stage.radix as usize] + twiddled * (4.0 + 4.0 / f64::from(stage.twins))
         }
         Arithmetic::Ntt => {
-            let butterfly = [0., 0., 2., 7., 4., 0., 9., 19., 7., 17.];
+            let butterfly = [0., 0., 4., 12., 4., 0., 5., 17., 6., 15.];
             let nudges = if stage.has_common && stage.has_own { 1.0 / f64::from(stage.twins) } else { 0.0 };
             2.0 * (butterfly[stage.radix as usize] + 11.0 * twiddled * (1.0 + nudges))
         }
@@ -47,7 +49,9 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
 fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
     let (first, last) = (line.radices[0], line.radices[line.radices.len() - 1]);
     let penalty = |applies: bool, factor: f64| if applies { factor } else { 1.0 };
-    let fp64 = arithmetic == Arithmetic::Fp64;
+    let (fp64, warps) = (arithmetic == Arithmetic::Fp64, line.group().div_ceil(32) * line.resident);
+    let group_barriers =
+        (1..line.radices.len()).filter(|&stage| !line.exchanges_within_32(pass, stage)).count() as i32;
     // Gaps that are not a multiple of eight values apart make threads collide on memory banks.
     penalty(!line.pad_every(pass).is_multiple_of(8) && (fp64 || pass == Pass::Height), 1.1)
         * penalty(!line.whole, 1.04)
@@ -55,9 +59,10 @@ fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
         // An odd second radix rules out tiles of columns apart.
         * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2), 1.05)
         * penalty(line.radices.contains(&2), 1.05)
-        * penalty(!fp64 && line.radices[1..].contains(&7), 1.03)
-        // An idle warp saves nothing while the other quarters of its unit are busy.
-        * penalty(!fp64 && line.radices.contains(&7), 1.18)
+        * penalty(!fp64 && line.radices.contains(&7), 1.1)
+        * penalty(!fp64, 1.01f64.powi(group_barriers))
+        // Integer kernels are bound by arithmetic, so the fullest quarter of a unit sets the pace.
+        * penalty(!fp64, (f64::from(warps.next_multiple_of(4)) / f64::from(warps)).powf(0.75))
         * penalty(pass == Pass::Width && last == 16, 1.04)
         * penalty(pass == Pass::Width && first == 16 && line.group() > 128, 1.08)
         * penalty(pass == Pass::Height && fp64 && last < 8, 1.02)
@@ -67,37 +72,48 @@ fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
 
 /// The time in which a compute unit does its share of `count` lines, there and back.
 pub fn of_line(line: &Line, pass: Pass, arithmetic: Arithmetic, count: u32, hardware: Hardware) -> f64 {
-    let lanes = line.threads.min(32);
+    let (lanes, saved) = (line.threads.min(32), if arithmetic == Arithmetic::Fp64 { 0.7 } else { 0.2 });
     let in_stage = |stage: &Stage| {
-        // Threads without a butterfly still take up room, though only a busy warp takes up time.
+        // Threads without a butterfly take up room. An idle warp saves its time in FP64, but little
+        // with integers, where the other quarters of its unit take as long as before.
         let with_idle =
             |unit: u32| f64::from(stage.flies().next_multiple_of(unit)) / f64::from(stage.flies());
-        (of_stage(stage, arithmetic) + EXCHANGE) * (0.7 * with_idle(lanes) + 0.3 * with_idle(line.threads))
+        (of_stage(stage, arithmetic) + EXCHANGE)
+            * (saved * with_idle(lanes) + (1.0 - saved) * with_idle(line.threads))
     };
     let per_value = 2.0 * line.stages(pass).iter().map(in_stage).sum::<f64>() + MEMORY;
 
     let groups = count.div_ceil(line.lines).div_ceil(hardware.compute_units);
     let at_once = f64::from(groups.min(line.resident));
+    // A last wave that is not full leaves the integer units short of warps.
+    let spare = f64::from(groups.next_multiple_of(groups.min(line.resident)) - groups);
+    let groups = f64::from(groups) + if arithmetic == Arithmetic::Ntt { 0.5 * spare } else { 0.0 };
     let values = f64::from(line.length(pass) * line.lines);
     // Latency hides behind the values in flight, and behind groups that are out of step.
     let in_flight = (at_once * values * f64::from(arithmetic.value_bytes()) / 98_304.0).min(1.0);
     let stalls = in_flight.powf(-0.3) * (1.0 + 0.4 / at_once);
     // With few threads at work, the length of one thread's path counts.
     let path = 32.0 * f64::from(line.points(pass));
-    per_value * stalls * handicap(line, pass, arithmetic) * (f64::from(groups) * values + path)
+    per_value * stalls * handicap(line, pass, arithmetic) * (groups * values + path)
 }
 
 /// Tiles of columns apart pay once the data outgrows the cache, if walks still divide it well.
+/// A middle pass is fastest on whole cache lines, so without tiles.
 pub fn suits_tiles(plan: &Plan, hardware: Hardware) -> bool {
     let at_once = hardware.compute_units * plan.width.resident;
-    plan.tiles != Tiles::Apart || plan.spectrum_bytes() > CACHE_BYTES && plan.runs() * 3 <= at_once
+    match plan.tiles {
+        Tiles::None => true,
+        _ if plan.middle > 1 => false,
+        Tiles::Neighbours => true,
+        Tiles::Apart => plan.spectrum_bytes() > CACHE_BYTES && plan.runs() * 3 <= at_once,
+    }
 }
 
 pub fn of_plan(plan: &Plan, hardware: Hardware) -> f64 {
     let values = plan.size().words as f64 / 2.0 / f64::from(hardware.compute_units);
     let middle = if plan.middle > 1 {
         let stage = Stage { radix: plan.middle, ..plan.height.stages(Pass::Height)[0] };
-        let traffic = MEMORY * if plan.arithmetic == Arithmetic::Ntt { 5.0 } else { 2.5 };
+        let traffic = MEMORY * 2.5 * f64::from(plan.arithmetic.value_bytes()) / 16.0;
         2.0 * ((traffic + of_stage(&stage, plan.arithmetic)) * values + LAUNCH)
     } else {
         0.0
