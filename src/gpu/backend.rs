@@ -246,19 +246,20 @@ impl Backend for Gpu {
         let context = self.context()?;
         let mut sizes = plan::sizes(exponent, plan.arithmetic, None).map_err(EngineError::Unsupported)?;
         sizes.retain(|size| size.words >= plan.size().words);
-        // Safety comes before what the flags asked for. Any `fft` keeps a choice to its first size.
+        // Safety comes before what the flags asked for.
         let carry = if trouble == Trouble::Roundoff { plan.carry } else { Carry::Long };
-        let request = Request { carry: Some(carry), fft: Some(plan::FftSpec::Size(0)), ..Request::default() };
+        let request = Request { carry: Some(carry), ..Request::default() };
         let chooser = self.chooser(&request);
         let mut variants = Vec::new();
         if trouble == Trouble::RepeatedError {
             variants.push(Variant { plan: Plan { carry, ..plan.clone() }, vendor });
             if self.opened.iter().all(|opened| opened.plan.group() == plan.group()) {
-                variants
-                    .extend(chooser.variants(&sizes).find(|variant| variant.plan.group() != plan.group()));
+                variants.extend(
+                    chooser.variants(&sizes[..1]).find(|variant| variant.plan.group() != plan.group()),
+                );
             }
         }
-        let larger = (1..sizes.len().min(3)).flat_map(|next| chooser.variants(&sizes[next..]));
+        let larger = (1..sizes.len().min(3)).flat_map(|next| chooser.variants(&sizes[next..=next]));
         let found = self.first_working(&context, exponent, variants.into_iter().chain(larger))?;
         Ok(found.map(|found| self.adopt(found)))
     }

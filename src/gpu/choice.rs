@@ -121,8 +121,8 @@ impl Chooser<'_> {
                 mebibytes(device.max_buffer)
             );
         }
-        let unshaped =
-            Request { fft: self.request.fft.as_ref().map(|_| FftSpec::Size(0)), ..self.request.clone() };
+        let size = self.request.fft.as_ref().map(|spec| FftSpec::Size(spec.words()));
+        let unshaped = Request { fft: size, ..self.request.clone() };
         let plans = |width| Chooser { request: &unshaped, ..*self }.plans(sizes, width, Carry::Short);
         let shapes: Vec<String> =
             self.widths().into_iter().take(1).flat_map(plans).map(|plan| plan.shape_name()).collect();

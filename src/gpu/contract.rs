@@ -18,7 +18,7 @@ fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> Line {
     Line { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
 }
 
-fn plans() -> [Plan; 6] {
+fn plans() -> [Plan; 7] {
     use Arithmetic::{Fp64, Ntt};
     use Carry::{Long, Short};
     let plan = |arithmetic, width, middle, height, tiles, carry| Plan {
@@ -43,6 +43,7 @@ fn plans() -> [Plan; 6] {
         plan(Fp64, line(&[4, 2, 2, 2], 8, 1, true), 5, line(&[18, 14, 6], 256, 1, true), Tiles::Apart, Long),
         plan(Ntt, line(&[8, 4], 4, 2, false), 3, line(&[7, 6, 2], 32, 2, true), Tiles::Apart, Short),
         plan(Ntt, line(&[8, 8], 8, 1, true), 7, line(&[9, 4], 16, 1, false), Tiles::Neighbours, Long),
+        plan(Ntt, line(&[8, 4], 4, 1, true), 1, line(&[3, 8, 4, 4], 96, 1, true), Tiles::Apart, Short),
     ]
 }
 
@@ -126,6 +127,11 @@ fn integers_fused() {
 #[test]
 fn integers_unfused() {
     holds(5);
+}
+
+#[test]
+fn integers_in_runs_of_32_threads() {
+    holds(6);
 }
 
 #[test]

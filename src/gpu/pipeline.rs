@@ -23,10 +23,20 @@ const MINUS: u32 = 4;
 const STAMP: u32 = 5;
 const PATIENCE: u32 = 6;
 const MULTIPLIER: u32 = 2;
+const MIDDLE_FROM: u32 = 2;
+const MIDDLE_INVERSE: u32 = 3;
 
 const NO_SUBTRACTION: [u32; 4] = [u32::MAX; 4];
 /// Words read from each end of a number for its res64.
 const END_WORDS: usize = 32;
+
+/// What a middle pass does with a register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Middle {
+    Split,
+    SplitToScratch,
+    Merge,
+}
 
 pub struct Pipeline {
     exponent: Exponent,
@@ -58,7 +68,7 @@ impl Pipeline {
         notify: Notify,
     ) -> Result<Self> {
         let digits = Digits::new(exponent, plan.size().words);
-        let column_groups = plan.columns() / plan.width.lines;
+        let column_groups = plan.column_groups();
         // As many groups as run at once; a CPU runs one to a core, and has a few more for balance.
         let at_once =
             device.compute_units.saturating_mul(if device.is_gpu { plan.width.resident } else { 2 });
@@ -125,21 +135,13 @@ impl Pipeline {
         times.into_iter().map(line).collect()
     }
 
-    fn column_groups(&self) -> u32 {
-        self.plan.columns() / self.plan.width.lines
-    }
-
-    fn row_groups(&self) -> u32 {
-        (self.plan.rows() * self.plan.middle).div_ceil(self.plan.height.lines)
-    }
-
-    /// The middle pass, if the plan has one, from a register to itself or else to the scratch buffer.
-    fn middle(&mut self, x: Register, in_place: bool, inverse: bool) -> Result<()> {
+    /// The middle pass, if the plan has one.
+    fn middle(&mut self, x: Register, pass: Middle) -> Result<()> {
         let Some(kernel) = &mut self.kernels.middle else { return Ok(()) };
         let from = buffer(&self.registers, x)?;
-        kernel.set_buffer(0, if in_place { from } else { &self.scratch })?;
-        kernel.set_buffer(2, from)?;
-        kernel.set(3, &[u32::from(inverse)])?;
+        kernel.set_buffer(DATA, if pass == Middle::SplitToScratch { &self.scratch } else { from })?;
+        kernel.set_buffer(MIDDLE_FROM, from)?;
+        kernel.set(MIDDLE_INVERSE, &[u32::from(pass == Middle::Merge)])?;
         let threads = self.plan.rows() * self.plan.height.length(Pass::Height);
         self.queue.launch(kernel, threads.div_ceil(kernel.group))
     }
@@ -169,7 +171,15 @@ impl Pipeline {
     /// Leaves the words of a register in the scratch buffer.
     fn unpack(&mut self, x: Register) -> Result<()> {
         self.kernels.ifft.set_buffer(DATA, buffer(&self.registers, x)?)?;
-        self.queue.launch(&self.kernels.ifft, self.column_groups())
+        self.queue.launch(&self.kernels.ifft, self.plan.column_groups())
+    }
+
+    /// Reads what `unpack` left.
+    fn read_all(&mut self) -> Result<Snapshot> {
+        match self.plan.arithmetic {
+            Arithmetic::Fp64 => self.read_words::<i32>(),
+            Arithmetic::Ntt => self.read_words::<i64>(),
+        }
     }
 
     fn read_words<T: Pod + Into<i64> + Send>(&mut self) -> Result<Snapshot> {
@@ -228,21 +238,18 @@ impl Engine for Pipeline {
         self.kernels.fft.set_buffer(SCRATCH, &self.incoming)?;
         self.kernels.fft.set_buffer(DATA, buffer(&self.registers, to)?)?;
         self.kernels.fft.set(AFTER_CARRY, &[0u32])?;
-        self.queue.launch(&self.kernels.fft, self.column_groups())
+        self.queue.launch(&self.kernels.fft, self.plan.column_groups())
     }
 
     fn snapshot(&mut self, x: Register) -> Result<Snapshot> {
         self.unpack(x)?;
-        match self.plan.arithmetic {
-            Arithmetic::Fp64 => self.read_words::<i32>(),
-            Arithmetic::Ntt => self.read_words::<i64>(),
-        }
+        self.read_all()
     }
 
     fn res64(&mut self, x: Register) -> Result<u64> {
         self.unpack(x)?;
         let (first, last) = (self.read_end(0)?, self.read_end(self.plan.size().words - END_WORDS as u64)?);
-        self.digits.res64(&first, &last).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+        self.digits.res64(&first, &last).map_or_else(|| Ok(self.read_all()?.into_residue().res64()), Ok)
     }
 
     fn copy(&mut self, to: Register, from: Register) -> Result<()> {
@@ -265,9 +272,9 @@ impl Engine for Pipeline {
                 let (pair, columns) = ((word / 2) as u32, self.plan.columns());
                 self.kernels.carry.set(MINUS, &[pair % columns, pair / columns, word as u32 % 2, bit])?;
             }
-            self.middle(x, true, false)?;
-            self.queue.launch(&self.kernels.square, self.row_groups())?;
-            self.middle(x, true, true)?;
+            self.middle(x, Middle::Split)?;
+            self.queue.launch(&self.kernels.square, self.plan.row_groups())?;
+            self.middle(x, Middle::Merge)?;
             self.carry()?;
         }
         Ok(())
@@ -275,18 +282,18 @@ impl Engine for Pipeline {
 
     fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
         self.select(x)?;
-        self.middle(by, false, false)?;
-        self.middle(x, true, false)?;
+        self.middle(by, Middle::SplitToScratch)?;
+        self.middle(x, Middle::Split)?;
         let multiplier = if self.plan.middle > 1 { &self.scratch } else { buffer(&self.registers, by)? };
         self.kernels.multiply.set_buffer(MULTIPLIER, multiplier)?;
-        self.queue.launch(&self.kernels.multiply, self.row_groups())?;
-        self.middle(x, true, true)?;
+        self.queue.launch(&self.kernels.multiply, self.plan.row_groups())?;
+        self.middle(x, Middle::Merge)?;
         self.carry()
     }
 
     fn take_roundoff(&mut self) -> Result<Option<f64>> {
         let offset = self.plan.scratch_layout().roundoff * CELL_BYTES;
-        let records: Vec<u32> = self.queue.read(&self.scratch, offset, self.column_groups() as usize)?;
+        let records: Vec<u32> = self.queue.read(&self.scratch, offset, self.plan.column_groups() as usize)?;
         self.clear_records()?;
         Ok(records.into_iter().max().map(|worst| numbers(self.plan.arithmetic).roundoff(worst)))
     }

@@ -60,7 +60,7 @@ fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
         * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2), 1.05)
         * penalty(line.radices.contains(&2), 1.05)
         * penalty(!fp64 && line.radices.contains(&7), 1.1)
-        * penalty(!fp64, 1.01f64.powi(group_barriers))
+        * if fp64 { 1.0001f64 } else { 1.01 }.powi(group_barriers)
         // Integer kernels are bound by arithmetic, so the fullest quarter of a unit sets the pace.
         * penalty(!fp64, (f64::from(warps.next_multiple_of(4)) / f64::from(warps)).powf(0.75))
         * penalty(pass == Pass::Width && last == 16, 1.04)
@@ -113,7 +113,7 @@ pub fn of_plan(plan: &Plan, hardware: Hardware) -> f64 {
     let values = plan.size().words as f64 / 2.0 / f64::from(hardware.compute_units);
     let middle = if plan.middle > 1 {
         let stage = Stage { radix: plan.middle, ..plan.height.stages(Pass::Height)[0] };
-        let traffic = MEMORY * 2.5 * f64::from(plan.arithmetic.value_bytes()) / 16.0;
+        let traffic = MEMORY * if plan.arithmetic == Arithmetic::Ntt { 4.5 } else { 2.5 };
         2.0 * ((traffic + of_stage(&stage, plan.arithmetic)) * values + LAUNCH)
     } else {
         0.0

@@ -301,6 +301,15 @@ impl Plan {
         self.bands() * self.band_rows()
     }
 
+    /// Groups that take one column to a line, and one row to a line.
+    pub fn column_groups(&self) -> u32 {
+        self.columns() / self.width.lines
+    }
+
+    pub fn row_groups(&self) -> u32 {
+        (self.rows() * self.middle).div_ceil(self.height.lines)
+    }
+
     /// Room for values in a spectrum.
     pub fn data_values(&self) -> u64 {
         u64::from(self.bands() * self.band_slots()) * u64::from(self.columns()) * 2

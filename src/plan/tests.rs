@@ -101,6 +101,31 @@ fn words_are_balanced_and_join_to_the_same_residue() {
     }
 }
 
+/// Only NVIDIA's short barrier depends on this, so no kernel test here could see it go wrong.
+#[test]
+fn an_exchange_within_32_threads_takes_no_value_from_any_other_thread() {
+    let mut checked = 0;
+    let sizes = ARITHMETICS.into_iter().flat_map(ladder).filter(|size| size.words <= 1 << 22);
+    for plan in plans(sizes, H100, Width::Narrow, Carry::Short) {
+        for (pass, line) in [(Pass::Width, &plan.width), (Pass::Height, &plan.height)] {
+            let stages = line.stages(pass);
+            // As `fly` and `position` in `cl/lib/stage.cl`, from a value back to its run of threads.
+            let owner = |stage: &Stage, position: u32| {
+                let block = position / (stage.radix * stage.stride);
+                let fly = (block * stage.stride + position % stage.stride) / stage.twins;
+                fly / (32 * stage.flies().div_ceil(line.threads))
+            };
+            for index in (1..stages.len()).filter(|&index| line.exchanges_within_32(pass, index)) {
+                let (before, after) = (&stages[index - 1], &stages[index]);
+                assert!(line.threads == 32 || line.threads % 32 == 0 && index > 1 && !after.mirrored);
+                assert!((0..line.length(pass)).all(|at| owner(before, at) == owner(after, at)), "{line:?}");
+                checked += usize::from(before.flies() != after.flies() && line.threads > 32);
+            }
+        }
+    }
+    assert!(checked > 100, "{checked}");
+}
+
 /// A change to the cost model must not silently move these; `docs/performance.md` times them.
 #[test]
 fn the_planner_takes_the_shapes_that_were_measured_fastest() {
@@ -112,6 +137,11 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         (332_192_831, Arithmetic::Fp64, &[16, 16, 16], &[18, 16, 8]),
         (77_232_917, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 4, 4, 4]),
         (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
+        // Other shapes of these sizes take more than 1.4 times as long as the size before.
+        (46_950_097, Arithmetic::Ntt, &[8, 8, 8], &[6, 6, 8, 4]),
+        (93_310_397, Arithmetic::Ntt, &[8, 8, 4, 4], &[6, 6, 8, 4]),
+        (185_441_153, Arithmetic::Ntt, &[8, 8, 8, 4], &[6, 6, 8, 4]),
+        (368_523_011, Arithmetic::Ntt, &[8, 8, 8, 8], &[6, 6, 8, 4]),
         // Two passes of 8M words beat three of 7M.
         (287_294_321, Arithmetic::Ntt, &[8, 8, 8, 8], &[8, 8, 4, 4]),
     ] {
