@@ -74,9 +74,9 @@ INLINE Multiplier loose_multiplier(ulong x) {
 }
 
 // The limbs of x are those of a multiplier 2x.
-INLINE Multiplier doubled(Limbs x) { return multiplier_of(x.x + x.x, x.y); }
+INLINE Multiplier twice(Limbs x) { return multiplier_of(x.x + x.x, x.y); }
 
 // sum + a^2, for a of size 3 and a sum of size 2 at most.
 INLINE ulong2 sqr61(ulong2 sum, ulong2 a) {
-  return (ulong2)(mad61(sum.x, limbs(a.x + a.y), loose_multiplier(a.x + 4 * P61 - a.y)), mad61(sum.y, limbs(a.x), doubled(limbs(a.y))));
+  return (ulong2)(mad61(sum.x, limbs(a.x + a.y), loose_multiplier(a.x + 4 * P61 - a.y)), mad61(sum.y, limbs(a.x), twice(limbs(a.y))));
 }
