@@ -92,7 +92,8 @@ fn verify(flags: &Flags, proof: &Path) -> Result<()> {
     match verification? {
         Verification::Valid { number, probable_prime, res64 } => {
             let verdict = if probable_prime { "a probable prime" } else { "composite" };
-            print(&format!("{} is valid: {number} is {verdict}, res64 {res64:016x}", proof.display()));
+            let res64 = res64.map(|res64| format!(", res64 {res64:016x}")).unwrap_or_default();
+            print(&format!("{} is valid: {number} is {verdict}{res64}", proof.display()));
             Ok(())
         }
         Verification::Invalid(reason) => bail!(reason),

@@ -15,7 +15,7 @@ use crate::store::proof_file::{self, ProofOfNumber};
 use crate::store::{ReadError, durable};
 use crate::theory::finding;
 use crate::theory::machine::{self, Fault, Machine, judge_roundoff};
-use crate::theory::proof::{self, Proof};
+use crate::theory::proof::{self, Proof, Scheme};
 use rug::Integer;
 use std::fs::File;
 use std::io::{self, BufReader};
@@ -28,12 +28,13 @@ const LOWER_POWERS_TRIED: u32 = 4;
 
 /// Whether the proof is valid. A first failure is kept in `suspicion` and returned as a fault, to be tried again.
 fn is_valid(
-    proof: &Proof,
+    scheme: Scheme,
+    links: &[Proof],
     suspicion: &mut Option<Fault>,
     machine: &mut Machine,
     watch: &mut Watch,
 ) -> machine::Result<bool> {
-    let verdict = proof.verify(machine, &mut |done, total| {
+    let verdict = scheme.verify(links, machine, &mut |done, total| {
         watch.observer.proof_progress(ProofStage::Verifying, done, total)
     })?;
     let Err(fault) = verdict else { return Ok(true) };
@@ -75,7 +76,9 @@ pub fn prove(
         loop {
             let proof = build(collector, last, power, machine, watch)?;
             power = proof.power();
-            if power == 0 || is_valid(&proof, &mut suspicion, machine, watch)? {
+            if power == 0
+                || is_valid(Scheme::OWN, std::slice::from_ref(&proof), &mut suspicion, machine, watch)?
+            {
                 return Ok(proof);
             }
             let failed = power;
@@ -130,7 +133,8 @@ pub enum Verification {
     Valid {
         number: String,
         probable_prime: bool,
-        res64: u64,
+        /// Known only from x[E] to owl's own base.
+        res64: Option<u64>,
     },
     /// The proof is wrong or malformed; the text names the file and the cause.
     Invalid(String),
@@ -150,7 +154,7 @@ pub fn verify(
     stop: &AtomicBool,
     observer: &mut dyn Observer,
 ) -> Result<Verification, RunError> {
-    let ProofOfNumber { factors, proof } = match read(path) {
+    let ProofOfNumber { exponent, factors, scheme, links } = match read(path) {
         Ok(content) => content,
         Err(error) => {
             return Ok(Verification::Invalid(format!(
@@ -159,19 +163,20 @@ pub fn verify(
             )));
         }
     };
-    let exponent = proof.last.exponent();
+    let (last, excess) = (&links[links.len() - 1].last, scheme.excess(&links) as u32);
     let number = proof_file::number(exponent, &factors);
     let mut suspicion = None;
     let verification =
         Supervisor::new(exponent, exponent.get(), backend, stop, observer)?.persist(|machine, watch| {
-            if !is_valid(&proof, &mut suspicion, machine, watch)? {
+            if !is_valid(scheme, &links, &mut suspicion, machine, watch)? {
                 return Ok(Verification::Invalid(format!(
                     "{} is not a valid proof for {number}",
                     path.display()
                 )));
             }
-            let probable_prime = finding::is_probable_prime(machine, &proof.last, &factors)?;
-            let res64 = finding::reported_residue(ResidueType::Fermat, &proof.last).res64();
+            let probable_prime = finding::is_probable_prime_to(scheme.base, excess, machine, last, &factors)?;
+            let res64 = (scheme.base == finding::PRP_BASE && excess == 0)
+                .then(|| finding::reported_residue(ResidueType::Fermat, last).res64());
             Ok(Verification::Valid { number: number.clone(), probable_prime, res64 })
         })?;
     Ok(verification.unwrap_or(Verification::Stopped))

@@ -1,26 +1,31 @@
-//! The bytes of a PRP proof of version 2.
+//! The bytes of a PRP proof. owl writes version 2, and reads those of gpuOwl, PRPLL and Prime95.
 //!
 //! The length of the file is held against its header before a residue is read.
 
 use super::{ReadError, damaged, decimal, expect_length, header_line, packed_bytes, read_bytes};
 use crate::job::validate_factors;
 use crate::residue::{Exponent, Residue};
-use crate::theory::proof::Proof;
+use crate::theory::proof::{Proof, Scheme};
 use md5::{Digest, Md5};
 use rug::Integer;
 use std::io::{self, BufRead, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 /// The line with the number holds its known factors.
 const LONGEST_LINE: u64 = 64 << 10;
 const HIGHEST_POWER: u32 = 16;
+const MOST_LINKS: u32 = 16;
 /// Above a proof of the highest power at the largest exponent that a device takes.
 const LARGEST_BODY: u64 = 3 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProofOfNumber {
+    pub exponent: Exponent,
     pub factors: Vec<Integer>,
-    pub proof: Proof,
+    pub scheme: Scheme,
+    /// At least one.
+    pub links: Vec<Proof>,
 }
 
 /// Where a proof waits until its result is reported.
@@ -52,6 +57,16 @@ fn parse_number(line: &str) -> Option<(Exponent, Vec<Integer>)> {
     Some((exponent, parts.map(decimal).collect::<Option<_>>()?))
 }
 
+fn number_in(range: RangeInclusive<u32>, text: Option<&str>) -> Option<u32> {
+    text.and_then(decimal).filter(|number| range.contains(number))
+}
+
+/// `POWER=8`, or `POWER=8x2` for two links.
+fn parse_power(line: &str) -> Option<(u32, u32)> {
+    let (power, links) = line.split_once('x').unwrap_or((line, "1"));
+    number_in(1..=HIGHEST_POWER, power.strip_prefix("POWER=")).zip(number_in(1..=MOST_LINKS, Some(links)))
+}
+
 /// `length` is that of the whole file.
 pub fn read(file: &mut impl BufRead, length: u64) -> Result<ProofOfNumber, ReadError> {
     let mut header_length = 0;
@@ -61,20 +76,29 @@ pub fn read(file: &mut impl BufRead, length: u64) -> Result<ProofOfNumber, ReadE
         let start: String = line.chars().take(40).collect();
         ReadError::Damaged(format!("its header has {start:?} where owl needs {wanted}"))
     };
-    for wanted in ["PRP PROOF", "VERSION=2", "HASHSIZE=64"] {
-        let line = next_line()?;
-        if line != wanted {
-            return Err(unexpected(&line, wanted));
-        }
+    let line = next_line()?;
+    if line != "PRP PROOF" {
+        return Err(unexpected(&line, "PRP PROOF"));
     }
+    let mut field = |name: &str, range: RangeInclusive<u32>| {
+        let (line, wanted) = (next_line()?, format!("{name}{} to {name}{}", range.start(), range.end()));
+        number_in(range, line.strip_prefix(name)).ok_or_else(|| unexpected(&line, &wanted))
+    };
+    let mut scheme =
+        Scheme { version: field("VERSION=", 1..=2)?, hash_bits: field("HASHSIZE=", 32..=64)?, ..Scheme::OWN };
     let line = next_line()?;
-    let power =
-        line.strip_prefix("POWER=").and_then(decimal).filter(|power| (1..=HIGHEST_POWER).contains(power));
-    let power = power.ok_or_else(|| unexpected(&line, &format!("POWER=1 to POWER={HIGHEST_POWER}")))?;
-    let line = next_line()?;
+    let (power, links) = parse_power(&line)
+        .ok_or_else(|| unexpected(&line, &format!("POWER=1 to POWER={HIGHEST_POWER}x{MOST_LINKS}")))?;
+    let mut line = next_line()?;
+    if line.starts_with("BASE=") {
+        // Every Mersenne number with a prime exponent passes the test to a power of two.
+        let base = number_in(3..=u32::MAX, line.strip_prefix("BASE=")).filter(|base| !base.is_power_of_two());
+        scheme.base = base.ok_or_else(|| unexpected(&line, "a base from 3 that is no power of two"))?;
+        line = next_line()?;
+    }
     let (exponent, factors) =
         parse_number(&line).ok_or_else(|| unexpected(&line, "NUMBER=M and an odd exponent"))?;
-    let body = u64::from(power + 1) * packed_bytes(exponent);
+    let body = u64::from(links * (power + 1)) * packed_bytes(exponent);
     expect_length(length.saturating_sub(header_length), body)?;
     if body > LARGEST_BODY {
         return damaged(format!("it is larger than the limit of {} GiB", LARGEST_BODY >> 30));
@@ -87,7 +111,8 @@ pub fn read(file: &mut impl BufRead, length: u64) -> Result<ProofOfNumber, ReadE
         let residue = Residue::from_bytes(exponent, &bytes);
         if residue.to_bytes() == bytes { Ok(residue) } else { damaged("one of its residues is not reduced") }
     };
-    let last = residue()?;
-    let middles = (0..power).map(|_| residue()).collect::<Result<_, _>>()?;
-    Ok(ProofOfNumber { factors, proof: Proof { last, middles } })
+    let link = |_| -> Result<Proof, ReadError> {
+        Ok(Proof { last: residue()?, middles: (0..power).map(|_| residue()).collect::<Result<_, _>>()? })
+    };
+    Ok(ProofOfNumber { exponent, factors, scheme, links: (0..links).map(link).collect::<Result<_, _>>()? })
 }

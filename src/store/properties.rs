@@ -106,14 +106,14 @@ proptest! {
 
     #[test]
     fn a_proof_reads_back(proof in any_proof()) {
-        prop_assert_eq!(read_proof(&proof_bytes(&proof)).map(|read| read.proof), Some(proof));
+        prop_assert_eq!(read_proof(&proof_bytes(&proof)).map(|read| read.links), Some(vec![proof]));
     }
 
     #[test]
     fn a_mutated_proof_is_refused_or_read_as_it_stands(proof in any_proof(), edits in edits()) {
         let bytes = mutated(proof_bytes(&proof), edits);
         if let Some(read) = read_proof(&bytes) {
-            prop_assert!(bytes.ends_with(&read.proof.middles.last().unwrap().to_bytes()));
+            prop_assert!(bytes.ends_with(&read.links.last().unwrap().middles.last().unwrap().to_bytes()));
         }
     }
 }

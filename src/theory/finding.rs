@@ -7,9 +7,12 @@ use crate::residue::{Exponent, Residue};
 use rug::Integer;
 use sha3::{Digest, Sha3_256};
 
-/// The base of every PRP test, and so its x[0].
+/// The base of every PRP test that owl runs.
+pub const PRP_BASE: u32 = 3;
+
+/// x[0] of a PRP test.
 pub fn prp_base(exponent: Exponent) -> Residue {
-    Residue::new(exponent, 3)
+    Residue::new(exponent, PRP_BASE)
 }
 
 /// The iteration of the chain from which the reported residue comes.
@@ -34,28 +37,39 @@ fn third(value: &Residue) -> Residue {
 
 /// Whether M, or what `factors` leave of it, is a probable prime. `last` is x[E].
 pub fn is_probable_prime(machine: &mut Machine, last: &Residue, factors: &[Integer]) -> Result<bool> {
+    is_probable_prime_to(PRP_BASE, 0, machine, last, factors)
+}
+
+/// The same to any base b, where `last` is x[E + `excess`].
+pub fn is_probable_prime_to(
+    base: u32,
+    excess: u32,
+    machine: &mut Machine,
+    last: &Residue,
+    factors: &[Integer],
+) -> Result<bool> {
     let exponent = last.exponent();
-    if factors.is_empty() {
-        return Ok(*last == Residue::new(exponent, 9));
+    if factors.is_empty() && excess == 0 {
+        return Ok(*last == Residue::new(exponent, u64::from(base).pow(2)));
     }
-    // With M = F * C, the test is 3^(M-1) = 3^(F-1) modulo C: C divides x[E] - 3^(F+1), or M divides F times that.
+    // With M = F * C, the test is b^(M-1) = b^(F-1) modulo C: C divides x[E] - b^(F+1), or M divides F times that.
     let product: Integer = factors.iter().product();
-    let power = checked_power_of_3(machine, &(product.clone() + 1))?;
+    let power = checked_power(machine, base, &((product.clone() + 1) << excess))?;
     Ok(Residue::new(exponent, Integer::from(last.value() - power.value()) * product).is_zero())
 }
 
 /// No Gerbicz check covers this power, so it is computed a second time by way of the one before it.
-fn checked_power_of_3(machine: &mut Machine, power: &Integer) -> Result<Residue> {
+fn checked_power(machine: &mut Machine, base: u32, power: &Integer) -> Result<Residue> {
     let exponent = machine.exponent();
-    let base = machine.load(&prp_base(exponent))?;
-    let result = machine.load(&prp_base(exponent))?;
-    machine.power(result, base, power)?;
+    let origin = Residue::new(exponent, base);
+    let (factor, result) = (machine.load(&origin)?, machine.load(&origin)?);
+    machine.power(result, factor, power)?;
     let direct = machine.engine.read(result)?;
-    machine.engine.write(base, &prp_base(exponent))?;
-    machine.power(result, base, &(power.clone() - 1))?;
-    let tripled = Residue::new(exponent, machine.engine.read(result)?.value() * 3u32);
-    if direct.is_zero() || direct != tripled {
-        return Err(Fault::new(Symptom::Mismatch, exponent.get(), &[&direct, &tripled]).into());
+    machine.engine.write(factor, &origin)?;
+    machine.power(result, factor, &(power.clone() - 1))?;
+    let indirect = Residue::new(exponent, machine.engine.read(result)?.value() * base);
+    if direct.is_zero() || direct != indirect {
+        return Err(Fault::new(Symptom::Mismatch, exponent.get(), &[&direct, &indirect]).into());
     }
     Ok(direct)
 }

@@ -4,7 +4,7 @@
 //! 2^i saved residues and the hashes of the levels before it, so the first p levels of any proof are
 //! the proof of power p.
 
-use super::finding::prp_base;
+use super::finding::PRP_BASE;
 use super::machine::{Checked, Fault, Machine, Result, Symptom};
 use crate::engine::{Register, Step};
 use crate::residue::{Exponent, Residue};
@@ -47,22 +47,68 @@ pub fn points(exponent: Exponent, power: u32) -> BTreeSet<u64> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proof {
-    /// x[E].
+    /// x[E], or the end of this link of a chained proof.
     pub last: Residue,
     pub middles: Vec<Residue>,
 }
 
+/// What a proof's header says of how it was made. Prime95 may cut a test into equal links, and
+/// prove each from the end of the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scheme {
+    pub version: u32,
+    pub hash_bits: u32,
+    pub base: u32,
+}
+
+impl Scheme {
+    pub const OWN: Self = Self { version: 2, hash_bits: 64, base: PRP_BASE };
+
+    /// The squarings beyond E: version 1 goes on until every halving comes out even.
+    pub fn excess(self, links: &[Proof]) -> u64 {
+        let Some(first) = links.first().filter(|_| self.version == 1) else { return 0 };
+        let exponent = first.last.exponent().get();
+        exponent.next_multiple_of((links.len() as u64) << first.power()) - exponent
+    }
+
+    /// The inner error is a wrong proof or a wrong computation; only the first comes out the same twice.
+    /// `progress` gets the squarings done and their total.
+    pub fn verify(
+        self,
+        links: &[Proof],
+        machine: &mut Machine,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Checked<()>> {
+        let (exponent, count) = (machine.exponent(), links.len().max(1) as u64);
+        let squarings = exponent.get() + self.excess(links);
+        // What the links leave over comes first.
+        let origin = (0..squarings % count).fold(Residue::new(exponent, self.base), |x, _| x.square());
+        let starts = [&origin].into_iter().chain(links.iter().map(|link| &link.last));
+        for (index, (link, start)) in (0..).zip(links.iter().zip(starts)) {
+            let mut overall = |done, total| progress(index * total + done, count * total);
+            let verdict = link.verify(start, squarings / count, self.hash_bits, machine, &mut overall)?;
+            if verdict.is_err() {
+                return Ok(verdict);
+            }
+        }
+        Ok(Ok(()))
+    }
+}
+
 /// Each level's random power, drawn from all that was stated before it.
-struct Challenges([u8; 32]);
+struct Challenges {
+    hash: [u8; 32],
+    bits: u32,
+}
 
 impl Challenges {
-    fn new(last: &Residue) -> Self {
-        Self(Sha3_256::digest(last.to_bytes()).into())
+    fn new(last: &Residue, bits: u32) -> Self {
+        Self { hash: Sha3_256::digest(last.to_bytes()).into(), bits }
     }
 
     fn answer(&mut self, middle: &Residue) -> Integer {
-        self.0 = Sha3_256::new().chain_update(self.0).chain_update(middle.to_bytes()).finalize().into();
-        Integer::from_digits(&self.0[..8], rug::integer::Order::Lsf)
+        self.hash = Sha3_256::new().chain_update(self.hash).chain_update(middle.to_bytes()).finalize().into();
+        Integer::from_digits(&self.hash[..8], rug::integer::Order::Lsf).keep_bits(self.bits)
     }
 }
 
@@ -74,7 +120,7 @@ pub fn build(
     residue_at: &mut dyn FnMut(u64) -> Option<Residue>,
 ) -> Result<Proof> {
     let spans = spans(last.exponent(), power);
-    let mut challenges = Challenges::new(last);
+    let mut challenges = Challenges::new(last, Scheme::OWN.hash_bits);
     let mut levels: Vec<(u64, Integer)> = Vec::new();
     let mut middles = Vec::new();
     for span in spans {
@@ -121,15 +167,20 @@ impl Proof {
         self.middles.len() as u32
     }
 
-    /// The inner error is a wrong proof or a wrong computation; only the first comes out the same twice.
-    /// `progress` gets the squarings done and their total.
-    pub fn verify(&self, machine: &mut Machine, progress: &mut dyn FnMut(u64, u64)) -> Result<Checked<()>> {
+    /// Whether `start`, squared `length` times, gives the last value.
+    fn verify(
+        &self,
+        start: &Residue,
+        mut length: u64,
+        hash_bits: u32,
+        machine: &mut Machine,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<Checked<()>> {
         let exponent = self.last.exponent();
-        let mut challenges = Challenges::new(&self.last);
-        let start = machine.load(&prp_base(exponent))?;
+        let mut challenges = Challenges::new(&self.last, hash_bits);
+        let start = machine.load(start)?;
         let end = machine.load(&self.last)?;
         let (middle, power) = (machine.load(&self.last)?, machine.load(&self.last)?);
-        let mut length = exponent.get();
         for value in &self.middles {
             let challenge = challenges.answer(value);
             if length % 2 == 1 {

@@ -76,20 +76,44 @@ pub fn cert_hash(exponent: u32, start: &Integer, squarings: u32) -> String {
     hex(Sha3_256::digest(packed(exponent, &last)).into_iter().rev())
 }
 
-/// Each middle is the current start value squared half of the way, so no saved residue is involved.
-pub fn proof(exponent: u32, levels: u32, number: &str) -> Vec<u8> {
-    let last = packed(exponent, &prp_at(exponent, exponent));
-    let mut hash = Sha3_256::digest(&last);
-    let header = format!("PRP PROOF\nVERSION=2\nHASHSIZE=64\nPOWER={levels}\nNUMBER={number}");
-    let mut file = with_header(&header, &last);
-    let (mut start, mut length) = (Integer::from(3), exponent);
+/// One link's residues. Each middle is the current start value squared half of the way, so no
+/// saved residue is involved.
+fn link(exponent: u32, mut start: Integer, mut length: u32, levels: u32, hash_bits: u32) -> Vec<u8> {
+    let mut file = packed(exponent, &power(exponent, &start, &(Integer::from(1) << length)));
+    let mut hash = Sha3_256::digest(&file);
     for _ in 0..levels {
         length = length.div_ceil(2);
         let middle = power(exponent, &start, &(Integer::from(1) << length));
         hash = Sha3_256::digest([&hash[..], &packed(exponent, &middle)].concat());
         file.extend(packed(exponent, &middle));
-        start = power(exponent, &start, &Integer::from_digits(&hash[..8], Order::Lsf)) * middle
-            % mersenne(exponent);
+        let challenge = Integer::from_digits(&hash[..8], Order::Lsf).keep_bits(hash_bits);
+        start = power(exponent, &start, &challenge) * middle % mersenne(exponent);
     }
     file
+}
+
+pub fn proof(exponent: u32, levels: u32, number: &str) -> Vec<u8> {
+    let header = format!("PRP PROOF\nVERSION=2\nHASHSIZE=64\nPOWER={levels}\nNUMBER={number}");
+    with_header(&header, &link(exponent, 3.into(), exponent, levels, 64))
+}
+
+/// A proof of power 3 in Prime95's other forms. Its links lie between the iterations in `edges`.
+pub fn chained_proof(
+    exponent: u32,
+    number: &str,
+    version: u32,
+    hash_bits: u32,
+    base: u32,
+    edges: &[u32],
+) -> Vec<u8> {
+    let links = if edges.len() > 2 { format!("x{}", edges.len() - 1) } else { String::new() };
+    let base_line = if base == 3 { String::new() } else { format!("BASE={base}\n") };
+    let header = format!(
+        "PRP PROOF\nVERSION={version}\nHASHSIZE={hash_bits}\nPOWER=3{links}\n{base_line}NUMBER={number}"
+    );
+    let residues = edges.windows(2).flat_map(|edge| {
+        let start = power(exponent, &base.into(), &(Integer::from(1) << edge[0]));
+        link(exponent, start, edge[1] - edge[0], 3, hash_bits)
+    });
+    with_header(&header, &residues.collect::<Vec<u8>>())
 }

@@ -135,6 +135,47 @@ fn verify_tells_primes_from_composites() {
 }
 
 #[test]
+fn verify_takes_links_other_bases_short_hashes_and_version_1() {
+    let (prime, composite) = ("is a probable prime", "is composite");
+    let cases = [
+        (PRIME, "M2203", 2, 64, 3, &[1, 1102, 2203][..], "a probable prime, res64 0000000000000001"),
+        (SMALL, "M2003", 2, 64, 3, &[2, 669, 1336, 2003], "is composite, res64"),
+        (PRIME, "M2203", 2, 40, 5, &[0, 2203], prime),
+        (SMALL, "M2003", 2, 32, 5, &[0, 2003], composite),
+        (PRIME, "M2203", 1, 64, 3, &[0, 2208], prime),
+        (SMALL, "M2003", 1, 64, 3, &[0, 1008, 2016], composite),
+        (1063, "M1063/1485761479", 1, 64, 7, &[0, 536, 1072], prime),
+        (1063, "M1063/1485761479", 2, 64, 7, &[1, 532, 1063], prime),
+        (SMALL, "M2003/4007", 1, 64, 7, &[0, 2008], composite),
+    ];
+    for (exponent, number, version, hash_bits, base, edges, verdict) in cases {
+        let proof = oracle::chained_proof(exponent, number, version, hash_bits, base, edges);
+        let run = verify(&proof);
+        run.exits(0).says(verdict);
+        if version == 1 || base != 3 {
+            run.never_says("res64");
+        }
+    }
+}
+
+#[test]
+fn verify_rejects_a_chain_with_any_wrong_residue_or_a_gap() {
+    let chain = |edges| oracle::chained_proof(SMALL, "M2003", 2, 64, 3, edges);
+    let good = chain(&[1, 1002, 2003]);
+    let first = good.len() - 8 * 251;
+    for residue in 0..8 {
+        let mut flipped = good.clone();
+        flipped[first + residue * 251 + 9] ^= 0x10;
+        verify(&flipped).exits(1).says("not a valid proof");
+    }
+    // Each link is true by itself, but the second does not start where the first ends.
+    let second = first + 4 * 251;
+    verify(&[&good[..second], &chain(&[0, 1001, 2002])[second..]].concat())
+        .exits(1)
+        .says("not a valid proof");
+}
+
+#[test]
 fn verify_rejects_a_proof_with_any_wrong_residue() {
     let good = oracle::proof(SMALL, 3, "M2003");
     let first = good.len() - 4 * 251;
@@ -161,7 +202,11 @@ fn verify_names_what_is_malformed() {
         (good[..good.len() - 1].to_vec(), "1003 bytes of data where 1004 belong"),
         ([&good[..], b"\n"].concat(), "1005 bytes"),
         ([&good[..good.len() - 1], &[0xff]].concat(), "not reduced"),
-        (with_header("PRP PROOF\nVERSION=1\nHASHSIZE=64\nPOWER=3\nNUMBER=M2003\n"), "VERSION=2"),
+        (with_header("PRP PROOF\nVERSION=3\nHASHSIZE=64\nPOWER=3\nNUMBER=M2003\n"), "VERSION=1 to VERSION=2"),
+        (with_header("PRP PROOF\nVERSION=2\nHASHSIZE=8\nPOWER=3\nNUMBER=M2003\n"), "HASHSIZE=32 to"),
+        (with_fields("POWER=3x0\nNUMBER=M2003"), "POWER=1 to"),
+        (with_fields("POWER=3x2\nNUMBER=M2003"), "1004 bytes of data where 2008 belong"),
+        (with_fields("POWER=3\nBASE=4\nNUMBER=M2003"), "no power of two"),
         (with_fields("POWER=0\nNUMBER=M2003"), "POWER=1 to"),
         (with_fields("POWER=4000000000\nNUMBER=M2003"), "POWER=1 to"),
         (with_fields("POWER=16\nNUMBER=M4294967291"), "1004 bytes"),
