@@ -75,9 +75,10 @@ impl Residue {
     }
 
     fn little_endian(&self, length: usize) -> Vec<u8> {
-        let mut limbs = vec![0u64; length.div_ceil(8)];
-        self.value.write_digits(&mut limbs, Order::LsfLe);
-        bytemuck::cast_slice(&limbs)[..length].to_vec()
+        let mut bytes = Vec::with_capacity(length.next_multiple_of(8));
+        self.value.as_limbs().iter().for_each(|limb| bytes.extend(limb.to_le_bytes()));
+        bytes.resize(length, 0);
+        bytes
     }
 
     pub fn exponent(&self) -> Exponent {

@@ -65,6 +65,8 @@ impl Drop for Handle {
 pub struct Context {
     handle: Handle,
     device: Device,
+    /// Each of its queues holds a copy.
+    queues: Arc<()>,
 }
 
 impl Context {
@@ -80,7 +82,11 @@ impl Context {
         }
         let raw = context::create_context(&[device.id()], null(), None, null_mut())
             .map_err(during("opening the device"))?;
-        let context = Arc::new(Self { handle: Handle { raw, release: context::release_context }, device });
+        let context = Arc::new(Self {
+            handle: Handle { raw, release: context::release_context },
+            device,
+            queues: Arc::default(),
+        });
         open.push(Arc::downgrade(&context));
         Ok(context)
     }
@@ -124,10 +130,13 @@ impl Context {
         #[allow(deprecated)]
         let raw =
             unsafe { command_queue::create_command_queue(self.handle.raw, self.device.id(), properties) };
-        Ok(CommandQueue(Handle {
-            raw: raw.map_err(during("making a queue"))?,
-            release: command_queue::release_command_queue,
-        }))
+        Ok(CommandQueue(
+            Handle {
+                raw: raw.map_err(during("making a queue"))?,
+                release: command_queue::release_command_queue,
+            },
+            self.queues.clone(),
+        ))
     }
 }
 
@@ -210,9 +219,14 @@ impl Event {
 }
 
 /// An in-order queue. The driver checks offsets and lengths against the buffers.
-pub struct CommandQueue(Handle);
+pub struct CommandQueue(Handle, Arc<()>);
 
 impl CommandQueue {
+    /// Whether the device has another queue in this process.
+    pub fn has_company(&self) -> bool {
+        Arc::strong_count(&self.1) > 2
+    }
+
     pub fn launch(&self, kernel: &Kernel, groups: u32, with_event: bool) -> Result<Option<Event>> {
         let (local, mut event) = (kernel.group as usize, null_mut());
         let (global, slot) = (groups as usize * local, if with_event { &raw mut event } else { null_mut() });

@@ -13,16 +13,23 @@ use std::time::{Duration, Instant};
 
 const BATCH_TIME: Duration = Duration::from_millis(8);
 const BATCH_LAUNCHES: u32 = 64;
-/// The queue is full at this much work, or at this many launches: NVIDIA's driver spins from 1024.
+/// The queue is full at this much work, if not before.
 const QUEUE_TIME: Duration = Duration::from_millis(80);
-const QUEUE_LAUNCHES: u32 = 896;
-/// What keeps the device busy while the host wakes.
-const BATCHES_LEFT: usize = 2;
+/// NVIDIA's driver spins once 1024 launches are waiting.
+const ALONE: Depth = Depth { launches: 896, batches_left: 2 };
+/// On an H100, the kernels of two workers gained from overlap only with shallow queues.
+const IN_COMPANY: Depth = Depth { launches: 384, batches_left: 5 };
 const SHORTEST_NAP: Duration = Duration::from_micros(30);
 /// Overrides [`WATCHDOG`], in seconds.
 const WATCHDOG_VARIABLE: &str = "OWL_WATCHDOG_SECONDS";
 /// Some drivers compile a kernel at its first launch, so this is generous.
 const WATCHDOG: Duration = Duration::from_secs(180);
+
+/// When a queue is full, and what keeps the device busy while the host wakes to fill it again.
+struct Depth {
+    launches: u32,
+    batches_left: usize,
+}
 
 struct Batch {
     done: Event,
@@ -113,8 +120,9 @@ impl Queue {
         }
         self.submit()?;
         let waiting = self.launches_before(0);
-        if waiting >= QUEUE_LAUNCHES || self.pace.of(waiting) >= QUEUE_TIME {
-            self.wait_until(BATCHES_LEFT)?;
+        let depth = if self.commands.has_company() { IN_COMPANY } else { ALONE };
+        if waiting >= depth.launches || self.pace.of(waiting) >= QUEUE_TIME {
+            self.wait_until(depth.batches_left)?;
         }
         Ok(())
     }
