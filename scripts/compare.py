@@ -18,6 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PRPLL_OPTIONS = "INPLACE=1,LOADS=44000,STORES=2,TABMUL_CHAIN=1,ZEROHACK_H=0,MULTI_Q=1,L1CUDA=3"
+# Later options replace earlier ones.
+INTEGER_OPTIONS = ",LOADS=44014,STORES=11,MODM31=2,ZEROHACK_W=0,ZEROHACK_H=1,L1CUDA=0"
 # PRPLL's workers cannot share an exponent.
 SECOND_EXPONENT = 136279879
 
@@ -45,8 +47,8 @@ CASES = [
     Case(136279841, 30000, "512:15:512:202", ",WMUL=4"),
     Case(332192831, 6000, "1K:9:1K:101"),
     Case(136279841, 12000, "512:15:512:202", ",WMUL=4", workers=2),
-    Case(77232917, 12000, "1:512:4:512:202", integers=True),
-    Case(136279841, 12000, "1:512:8:512:202", integers=True),
+    Case(77232917, 12000, "1:512:4:512:202", INTEGER_OPTIONS, integers=True),
+    Case(136279841, 12000, "1:512:8:512:202", INTEGER_OPTIONS, integers=True),
 ]
 
 
