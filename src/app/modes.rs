@@ -5,7 +5,6 @@ use super::console::{self, Log, print};
 use super::devices::{self, Target};
 use super::progress::{Display, time_left};
 use super::{status, stop, tools};
-use crate::files::lane::Lane;
 use crate::gpu::Device;
 use crate::residue::Exponent;
 use crate::runner::{self, Verification};
@@ -73,8 +72,7 @@ fn named_exponents(flags: &Flags) -> Vec<Exponent> {
 fn exponents(flags: &Flags) -> Result<Vec<Exponent>> {
     let mut exponents = named_exponents(flags);
     if exponents.is_empty() {
-        let pool = flags.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()));
-        for queue in Lane::all().into_iter().map(Lane::work).chain(pool) {
+        for queue in flags.queues() {
             exponents.extend(status::read(&queue, flags)?.0.iter().map(|job| job.exponent));
         }
     }

@@ -36,7 +36,7 @@ pub fn show(flags: &Flags) -> Result<()> {
         show_jobs(&jobs.into_iter().map(|job| (runner::status(&job, &settings), job)).collect::<Vec<_>>());
         skipped.iter().for_each(|message| print(&format!("  {message}")));
     }
-    if let Some(pool) = flags.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work())) {
+    if let Some(pool) = flags.pool_queue() {
         let (jobs, skipped) = read(&pool, flags)?;
         print(&format!("{}: {} to draw, {} passed over", pool.display(), jobs.len(), skipped.len()));
     }

@@ -10,9 +10,9 @@
 
 use super::lock::Patience;
 use super::queue::LockedQueue;
-use super::work_line;
+use super::{here, work_line};
 use crate::job::{Job, Kind};
-use crate::store::durable;
+use crate::store::{cert, durable};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -20,7 +20,7 @@ const TOKEN_FILE: &str = "owl-claim.txt";
 
 /// The name of a Cert's start value.
 pub fn cert_file(job: &Job) -> Option<PathBuf> {
-    matches!(job.kind, Kind::Cert { .. }).then(|| format!("M{}.cert", job.exponent).into())
+    matches!(job.kind, Kind::Cert { .. }).then(|| cert::path(here(), job.exponent))
 }
 
 /// Moves the line of `job`, with its copies, from `pool` to the queue `local`.

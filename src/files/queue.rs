@@ -76,15 +76,13 @@ impl Queue {
         Identity { job: job.clone(), other_aids: aids.filter(|aid| !same_aid(aid, &job.aid)).collect() }
     }
 
-    /// The job as the queue has it now, and the indices of its line and of that line's copies.
-    pub fn find(&self, identity: &Identity) -> Option<(Job, Vec<usize>)> {
+    /// The job as the queue has it now.
+    pub fn find(&self, identity: &Identity) -> Option<Job> {
         let lines = self.assignments(&identity.job);
         let aids = || lines.iter().map(|(_, aid)| aid);
         let is_new = |aid: &&Option<String>| !identity.other_aids.iter().any(|other| same_aid(other, aid));
         let aid = aids().find(|aid| same_aid(aid, &identity.job.aid)).or_else(|| aids().find(is_new))?;
-        let job = Job { aid: aid.clone(), ..identity.job.clone() };
-        let indices = self.copies_of(&job);
-        Some((job, indices))
+        Some(Job { aid: aid.clone(), ..identity.job.clone() })
     }
 
     /// The indices of the lines with the test and the ID of `job`.

@@ -7,6 +7,7 @@ use super::client;
 use crate::job::{Job, Kind};
 use crate::outcome::{Finding, Outcome};
 use crate::store::durable;
+use crate::theory::proof::Scheme;
 use serde::Serialize;
 use serde_json::Value;
 use std::fs::File;
@@ -124,7 +125,7 @@ fn facts<'a>(job: &Job, outcome: &'a Outcome) -> Facts<'a> {
         Finding::Ll { res64, .. } => Test::Ll { status, res64: format!("{res64:016x}") },
         Finding::Cert { sha3 } => Test::Cert { sha3_hash: sha3, squarings, errors },
     };
-    let proof = outcome.proof.as_ref();
+    let (proof, Scheme { version, hash_bits: hashsize, .. }) = (outcome.proof.as_ref(), Scheme::OWN);
     let finished = jiff::Timestamp::from_second(outcome.finished_at).unwrap_or_default();
     Facts {
         test,
@@ -132,7 +133,7 @@ fn facts<'a>(job: &Job, outcome: &'a Outcome) -> Facts<'a> {
         fft_length: outcome.fft_words,
         shift_count: outcome.shift,
         error_code: format!("{:08x}", outcome.errors.code()),
-        proof: proof.map(|proof| Proof { version: 2, power: proof.power, hashsize: 64, md5: &proof.md5 }),
+        proof: proof.map(|proof| Proof { version, power: proof.power, hashsize, md5: &proof.md5 }),
         timestamp: finished.strftime(TIME_FORMAT).to_string(),
     }
 }

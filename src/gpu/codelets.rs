@@ -46,13 +46,6 @@ impl Term {
         Self { quarters: (self.quarters + quarters) % 4, ..self.clone() }
     }
 
-    /// The ranges of `name` plus the other term, if that is turned back by this one's quarters.
-    fn ranges_with(&self, other: &Self) -> [Range; 2] {
-        let quarters = (4 + other.quarters - self.quarters) % 4;
-        let [x, y] = (0..quarters).fold(other.ranges, |[x, y], _| [y, x.negated()]);
-        [self.ranges[0].plus(x), self.ranges[1].plus(y)]
-    }
-
     fn spread(&self) -> u32 {
         self.ranges[0].added + self.ranges[0].subtracted
     }
@@ -128,8 +121,11 @@ impl Writer {
             let wider = if a.spread() > b.spread() { &mut a } else { &mut b };
             *wider = self.apply("reduce", wider, &[]);
         }
-        let operation = ["add", "sub_i", "sub", "add_i"][(4 + b.quarters - a.quarters) as usize % 4];
-        self.emit(format!("{operation}({}, {})", a.name, b.name), a.ranges_with(&b)).turned(a.quarters)
+        let quarters = (4 + b.quarters - a.quarters) % 4;
+        let operation = ["add", "sub_i", "sub", "add_i"][quarters as usize];
+        let [x, y] = (0..quarters).fold(b.ranges, |[x, y], _| [y, x.negated()]);
+        let ranges = [a.ranges[0].plus(x), a.ranges[1].plus(y)];
+        self.emit(format!("{operation}({}, {})", a.name, b.name), ranges).turned(a.quarters)
     }
 
     fn sum(&mut self, first: &Term, rest: &[Term]) -> Term {

@@ -47,13 +47,13 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
 
 /// What was measured to slow a line down and is not counted in instructions, as a factor.
 fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
-    let (first, last) = (line.radices[0], line.radices[line.radices.len() - 1]);
+    let (first, last) = (line.radices[0], line.last_radix());
     let penalty = |applies: bool, factor: f64| if applies { factor } else { 1.0 };
     let (fp64, warps) = (arithmetic == Arithmetic::Fp64, line.group().div_ceil(32) * line.resident);
     let group_barriers =
         (1..line.radices.len()).filter(|&stage| !line.exchanges_within_32(pass, stage)).count() as i32;
     // Gaps that are not a multiple of eight values apart make threads collide on memory banks.
-    penalty(!line.pad_every(pass).is_multiple_of(8) && (fp64 || pass == Pass::Height), 1.1)
+    penalty(!line.pad_every(pass).is_multiple_of(8), 1.1)
         * penalty(!line.whole, 1.04)
         * penalty(line.points(pass) > 16, 1.08)
         // An odd second radix rules out tiles of columns apart.

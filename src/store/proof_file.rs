@@ -41,7 +41,9 @@ pub fn number(exponent: Exponent, factors: &[Integer]) -> String {
 /// Returns the MD5 of all that it wrote, in hex.
 pub fn write(file: &mut impl Write, proof: &Proof, factors: &[Integer]) -> io::Result<String> {
     let number = number(proof.last.exponent(), factors);
-    let header = format!("PRP PROOF\nVERSION=2\nHASHSIZE=64\nPOWER={}\nNUMBER={number}\n", proof.power());
+    let (Scheme { version, hash_bits, .. }, power) = (Scheme::OWN, proof.power());
+    let header =
+        format!("PRP PROOF\nVERSION={version}\nHASHSIZE={hash_bits}\nPOWER={power}\nNUMBER={number}\n");
     let residues = [&proof.last].into_iter().chain(&proof.middles).map(Residue::to_bytes);
     let mut md5 = Md5::new();
     for bytes in [header.into_bytes()].into_iter().chain(residues) {

@@ -12,6 +12,7 @@ pub use flags::Flags;
 pub use values::DeviceChoice;
 
 use crate::files::config;
+use crate::files::lane::Lane;
 use crate::files::text::TextFile;
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
@@ -22,6 +23,17 @@ pub struct Invocation {
     pub flags: Flags,
     /// The flags of gpuOwl and PRPLL that were given and mean nothing to owl, each once.
     pub ignored: Vec<String>,
+}
+
+impl Flags {
+    pub fn pool_queue(&self) -> Option<PathBuf> {
+        self.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()))
+    }
+
+    /// The work folder's queues, then the pool's.
+    pub fn queues(&self) -> impl Iterator<Item = PathBuf> {
+        Lane::all().into_iter().map(Lane::work).chain(self.pool_queue())
+    }
 }
 
 /// Reads the flags, and makes the work folder the current one.

@@ -87,7 +87,7 @@ impl Finished {
         let queue = self.task.queued.then(|| open_queue(lane, &log)).transpose();
         match &queue {
             Ok(Some(locked)) if !self.written => {
-                if let Some((current, _)) = locked.queue.find(&self.task.identity) {
+                if let Some(current) = locked.queue.find(&self.task.identity) {
                     self.task.identity.job = current;
                 }
             }

@@ -23,7 +23,7 @@ use crate::runner::Settings;
 use anyhow::{Context, Result};
 use finish::Finished;
 use schedule::Schedule;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 use worker::Worker;
@@ -128,17 +128,13 @@ impl Shared<'_> {
         None
     }
 
-    fn queues(&self) -> impl Iterator<Item = PathBuf> {
-        let pool = self.flags.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()));
-        Lane::all().into_iter().map(Lane::work).chain(pool)
-    }
-
     fn queue_names(&self) -> String {
-        self.queues().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ")
+        self.flags.queues().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ")
     }
 
     fn queue_stamps(&self) -> Vec<Option<(u64, Option<SystemTime>)>> {
-        self.queues()
+        self.flags
+            .queues()
             .map(|path| path.metadata().ok().map(|file| (file.len(), file.modified().ok())))
             .collect()
     }

@@ -75,7 +75,7 @@ impl Schedule {
         let home = Lane::of_worker(worker);
         let log = Log::to(home.log());
         log.patiently(|patience| {
-            let pool = flags.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()));
+            let pool = flags.pool_queue();
             self.unreadable = false;
             if let Some(pool) = &pool {
                 self.attempt(pool, &log, pool::settle(pool, &Lane::of_worker(0).work(), patience))?;
