@@ -18,7 +18,7 @@ complete -c owl -o keep -d 'Keep the proof\'s residues after the result' -r -f -
 complete -c owl -o save -d 'Keep N generations of savefiles, at least 2 [default: 4]' -r
 complete -c owl -o saveEvery -d 'Time between checkpoints [default: 120]' -r
 complete -c owl -o block -d 'Block length of a new test\'s Gerbicz check' -r
-complete -c owl -o fft -d 'Force a transform size (7.5M) or shape (2048x1920)' -r
+complete -c owl -o fft -d 'Force a transform size (7.5M) or shape (2048x3840)' -r
 complete -c owl -o carry -d 'Force the fused (short) or the unfused (long) carry' -r
 complete -c owl -o wg -d 'Force the work-group width' -r
 complete -c owl -o arith -d 'Force the floating-point or the integer transform' -r

@@ -16,7 +16,7 @@ pub enum Arithmetic {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Carry {
-    /// Fused with the width transforms; a group waits for its neighbour.
+    /// Fused with the width transforms; a group reads its neighbour's writes within the launch.
     Short,
     /// Separate kernels; no group waits for another.
     Long,

@@ -137,7 +137,7 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         (332_192_831, Arithmetic::Fp64, &[16, 16, 16], &[18, 16, 8]),
         (77_232_917, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 4, 4, 4]),
         (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
-        // Other shapes of these sizes take more than 1.4 times as long as the size before.
+        // The steps up to these sizes are the steepest, and must stay below 1.4.
         (46_950_097, Arithmetic::Ntt, &[8, 8, 8], &[6, 6, 8, 4]),
         (93_310_397, Arithmetic::Ntt, &[8, 8, 4, 4], &[6, 6, 8, 4]),
         (185_441_153, Arithmetic::Ntt, &[8, 8, 8, 4], &[6, 6, 8, 4]),

@@ -110,7 +110,7 @@ pub struct Flags {
     #[arg(long, value_name = "L", value_parser = value_parser!(u64).range(BLOCK_LENGTHS), help_heading = SAVING)]
     pub block: Option<u64>,
 
-    /// Force a transform size (7.5M) or shape (2048x1920)
+    /// Force a transform size (7.5M) or shape (2048x3840)
     #[arg(long, value_name = "SPEC", help_heading = ENGINE)]
     pub fft: Option<FftSpec>,
     /// Force the fused (short) or the unfused (long) carry
