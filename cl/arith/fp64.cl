@@ -4,6 +4,7 @@
 
 typedef double2 Value;
 typedef double2 Factor;
+#define FACTORS_ARE_VALUES 1
 
 #define ZERO ((Value)(-0.0, -0.0))
 

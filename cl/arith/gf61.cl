@@ -14,6 +14,8 @@ INLINE ulong left61(ulong x, uint bits) { return (shift_left(x, bits) & P61) + s
 // x / 2^bits, for x up to p.
 INLINE ulong right61(ulong x, uint bits) { return (shift_left(x, 61 - bits) & P61) | shift_right(x, bits); }
 
+INLINE ulong quarter61(ulong x) { return (x >> 2) + ((x & 3) << 59); }
+
 // x * 2^30
 INLINE ulong root_half61(ulong x) { return mad_wide((uint)x & 0x7fffffff, 1 << 30, x >> 31); }
 
@@ -22,7 +24,7 @@ typedef uint2 Limbs;
 
 INLINE Limbs limbs(ulong x) { return (Limbs)(((uint)x & 0x3fffffff) + (uint)(x >> 61), (uint)(x >> 30) & 0x7fffffff); }
 
-// A number up to p as low + high * 2^31. A complement negates it.
+// A number as low + high * 2^31.
 typedef struct {
   uint low, high, twice_high;
 } Multiplier;
@@ -32,18 +34,20 @@ INLINE Multiplier multiplier_of(uint low, uint high) {
   return w;
 }
 
-// For x of size 1, which one more fold brings to p at most.
+// Its low part is below 2^31 + 8, and its high part below 2^30.
 INLINE Multiplier multiplier(ulong x) {
-  ulong least = fold61(x);
-  return multiplier_of((uint)least & 0x7fffffff, (uint)(least >> 31));
+  return multiplier_of(((uint)x & 0x7fffffff) + (uint)(x >> 61), (uint)(x >> 31) & 0x3fffffff);
 }
 
-INLINE Multiplier negated(Multiplier w) {
-  Multiplier minus = {w.low ^ 0x7fffffff, w.high ^ 0x3fffffff, w.twice_high ^ 0x7ffffffe};
-  return minus;
+// A multiplier with signed parts of half that size, for x of size 7 at most.
+INLINE Multiplier balanced(ulong x) {
+  Multiplier w = multiplier(x + (1ul << 30) + (1ul << 60));
+  return multiplier_of(w.low - (1 << 30), w.high - (1 << 29));
 }
 
+// From either kind, between -p and a little over p.
 INLINE ulong joined(Multiplier w) { return w.low + ((ulong)w.high << 31); }
+INLINE ulong joined_signed(Multiplier w) { return as_int(w.low) + (long)as_int(w.high) * (1l << 31); }
 
 // The terms of a product at 2^30, and those at 2^0 and 2^61. Those of two products fit 64 bits,
 // with room in the second kind for the first, where 2^62 counts as 2.
@@ -58,19 +62,12 @@ INLINE ulong total(ulong outer_terms, ulong inner_terms) {
 // sum + a*by, for a sum of size 2 at most.
 INLINE ulong mad61(ulong sum, Limbs a, Multiplier by) { return total(outer(sum, a, by), inner(0, a, by)); }
 
-// a*x + b*y
-INLINE ulong dot61(Limbs a, Multiplier x, Limbs b, Multiplier y) {
-  return total(outer(outer(0, a, x), b, y), inner(inner(0, a, x), b, y));
-}
-
-INLINE ulong2 mul61(ulong2 a, Multiplier real, Multiplier imaginary) {
-  Limbs x = limbs(a.x), y = limbs(a.y);
-  return (ulong2)(dot61(x, real, y, negated(imaginary)), dot61(x, imaginary, y, real));
-}
-
-// A multiplier that is not to be negated may exceed p a little.
-INLINE Multiplier loose_multiplier(ulong x) {
-  return multiplier_of(((uint)x & 0x7fffffff) + (uint)(x >> 61), (uint)(x >> 31) & 0x3fffffff);
+// (a*x + k, b*y + k) with k = t*d, for a balanced d and signed limbs t. Each kind of term of k is
+// within 1.6 p of zero, so that 2p lifts it and all sums fit as they do for two unsigned products.
+INLINE ulong2 three_products(Limbs a, Multiplier x, Limbs b, Multiplier y, Limbs t, Multiplier d) {
+  ulong k_inner = mad_wide_signed(t.x, d.twice_high, mad_wide_signed(t.y, d.low, 2 * P61));
+  ulong k_outer = mad_wide_signed(t.x, d.low, mad_wide_signed(t.y, d.high, 2 * P61));
+  return (ulong2)(total(outer(k_outer, a, x), inner(k_inner, a, x)), total(outer(k_outer, b, y), inner(k_inner, b, y)));
 }
 
 // The limbs of x are those of a multiplier 2x.
@@ -78,5 +75,5 @@ INLINE Multiplier twice(Limbs x) { return multiplier_of(x.x + x.x, x.y); }
 
 // sum + a^2, for a of size 3 and a sum of size 2 at most.
 INLINE ulong2 sqr61(ulong2 sum, ulong2 a) {
-  return (ulong2)(mad61(sum.x, limbs(a.x + a.y), loose_multiplier(a.x + 4 * P61 - a.y)), mad61(sum.y, limbs(a.x), twice(limbs(a.y))));
+  return (ulong2)(mad61(sum.x, limbs(a.x + a.y), multiplier(a.x + 4 * P61 - a.y)), mad61(sum.y, limbs(a.x), twice(limbs(a.y))));
 }

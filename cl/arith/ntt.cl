@@ -6,10 +6,13 @@ typedef struct {
   uint2 small;
 } Value;
 
+// A value c + id, with what a product needs of it: in the big field c - d, c + d and a balanced d.
 typedef struct {
-  Multiplier real, imaginary;
+  Value value;
+  Multiplier difference, sum, imaginary;
   uint2 twice_small;
 } Factor;
+#define FACTORS_ARE_VALUES 0
 
 INLINE Value value(ulong big_x, ulong big_y, uint small_x, uint small_y) {
   Value a = {(ulong2)(big_x, big_y), (uint2)(small_x, small_y)};
@@ -63,22 +66,25 @@ BULKY Value times_root_half(Value a) {
 
 // For a of size 1.
 INLINE Factor as_factor(Value a) {
-  Factor w = {multiplier(a.big.x), multiplier(a.big.y), a.small + a.small};
+  Factor w = {a, multiplier(a.big.x + 2 * P61 - a.big.y), multiplier(a.big.x + a.big.y), balanced(a.big.y), a.small + a.small};
   return w;
 }
 
-INLINE Value as_value(Factor w) {
-  return value(joined(w.real), joined(w.imaginary), w.twice_small.x / 2, w.twice_small.y / 2);
-}
+// Of size 3.
+INLINE Value as_value(Factor w) { return w.value; }
 
+// (x + iy)(c + id) = x(c - d) + k + i(y(c + d) + k), with k = (x - y)d.
 BULKY Value mul(Value a, Factor w) {
-  Value product = {mul61(a.big, w.real, w.imaginary), mul31(a.small, w.twice_small)};
+  Limbs x = limbs(a.big.x), y = limbs(a.big.y);
+  Value product = {three_products(x, w.difference, y, w.sum, x - y, w.imaginary), mul31(a.small, w.twice_small)};
   return product;
 }
 
-INLINE Value mul_conjugate(Value a, Factor w) {
-  Factor conjugate = {w.real, negated(w.imaginary), (uint2)(w.twice_small.x, negated31(w.twice_small.y))};
-  return mul(a, conjugate);
+BULKY Value mul_conjugate(Value a, Factor w) {
+  Limbs x = limbs(a.big.x), y = limbs(a.big.y);
+  uint2 twice_small = (uint2)(w.twice_small.x, negated31(w.twice_small.y));
+  Value product = {three_products(x, w.sum, y, w.difference, y - x, w.imaginary), mul31(a.small, twice_small)};
+  return product;
 }
 
 BULKY Value sqr(Value a) {
@@ -86,7 +92,7 @@ BULKY Value sqr(Value a) {
   return square;
 }
 
-// For `less` of size 1.
+// For `less` below 2p.
 BULKY Value sqr_sub(Value a, Value less) {
   uint2 small = sqr31(a.small);
   Value result = {sqr61(2 * P61 - less.big, a.big), (uint2)(sub31(small.x, less.small.x), sub31(small.y, less.small.y))};
@@ -95,20 +101,21 @@ BULKY Value sqr_sub(Value a, Value less) {
 
 INLINE Factor nudge(Factor w, Factor by) { return as_factor(mul(as_value(w), by)); }
 
-INLINE Value quarter(Value a) {
-  return reduce(value(left61(a.big.x, 59), left61(a.big.y, 59), right31(a.small.x, 2), right31(a.small.y, 2)));
-}
-
-INLINE Value add_quarter(Value a) { return value(a.big.x + (1ul << 59), a.big.y, add31(a.small.x, 1 << 29), a.small.y); }
+// From size 3, the result is below 2p.
+INLINE Value quarter(Value a) { return value(quarter61(a.big.x), quarter61(a.big.y), right31(a.small.x, 2), right31(a.small.y, 2)); }
 
 // ---- Memory. The two fields lie in separate planes.
 
 #define FACTOR_CELLS 2
 
+INLINE Multiplier stored_multiplier(ulong parts) { return multiplier_of(parts, parts >> 32); }
+
 INLINE Factor load_factor(global const ulong2 *table, size_t at) {
-  ulong2 big = load_table16(table + 2 * at), others = load_table16(table + 2 * at + 1);
-  uint2 real = halves(big.x), imaginary = halves(big.y), twice_high = halves(others.y);
-  Factor w = {{real.x, real.y, twice_high.x}, {imaginary.x, imaginary.y, twice_high.y}, halves(others.x)};
+  ulong2 first = load_table16(table + 2 * at), second = load_table16(table + 2 * at + 1);
+  Multiplier difference = stored_multiplier(first.x), imaginary = stored_multiplier(second.x);
+  ulong y = joined_signed(imaginary) + P61;
+  uint2 twice_small = halves(second.y);
+  Factor w = {value(joined(difference) + y, y, twice_small.x / 2, twice_small.y / 2), difference, stored_multiplier(first.y), imaginary, twice_small};
   return w;
 }
 

@@ -54,12 +54,15 @@ INLINE ulong2 load_table16(global const ulong2 *p) {
 }
 
 // In this form it stays one instruction; in others the compiler widens the product or splits off the sum.
-INLINE ulong mad_wide(uint a, uint b, ulong c) {
-  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0;"
-      "  mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
-      : "+l"(c) : "r"(a), "r"(b));
-  return c;
-}
+#define MAD_WIDE(name, type) \
+  INLINE ulong name(uint a, uint b, ulong c) { \
+    asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0;" \
+        "  mad.lo.cc." type " low, %1, %2, low; madc.hi." type " high, %1, %2, high; mov.b64 %0, {low, high}; }" \
+        : "+l"(c) : "r"(a), "r"(b)); \
+    return c; \
+  }
+MAD_WIDE(mad_wide, "u32")
+MAD_WIDE(mad_wide_signed, "s32")
 
 // Shifts by less than 64 bits. OpenCL's own take an instruction more, to mask the count.
 #define SHIFT(name, Type, instruction) \
@@ -126,6 +129,7 @@ INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }
 INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
 INLINE ulong mad_wide(uint a, uint b, ulong c) { return (ulong)a * b + c; }
+INLINE ulong mad_wide_signed(uint a, uint b, ulong c) { return (long)as_int(a) * as_int(b) + c; }
 INLINE ulong shift_left(ulong x, uint bits) { return x << bits; }
 INLINE ulong shift_right(ulong x, uint bits) { return x >> bits; }
 INLINE long shift_right_signed(long x, uint bits) { return x >> bits; }

@@ -54,8 +54,20 @@ INLINE void store_row(global ulong2 *data, Line line, uint index, const Value *u
   }
 }
 
-// Of two reduced values.
+// Of a reduced value and one below twice the modulus.
 INLINE Value difference(Value a, Value b) { return lift(sub(a, b), 2, 2); }
+
+// a * (1 + w * r^k) / 4, where r is the root of unity of the last butterfly.
+INLINE Value times_share(Value a, Factor w, uint k) {
+  Value turns[LAST(radix)];
+#if FACTORS_ARE_VALUES
+  spread(turns, quarter(w));
+  return mul(a, add_quarter(turns[k]));
+#else
+  spread(turns, mul(a, w));
+  return quarter(add(a, turns[k]));
+#endif
+}
 
 // The last forward stage, the product with `other` or else the square, and the first inverse
 // stage. `other` is at the input of the last stage too.
@@ -72,18 +84,15 @@ INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
       LAST(split)(p2, w);
       LAST(split)(q2, w);
     }
-    Value points[LAST(radix)];
-    spread(points, quarter(as_value(w[1])));
     UNROLL for (uint i = 0; i < LAST(radix); ++i) {
-      Factor share = as_factor(reduce(add_quarter(points[i])));
       Value a = reduce(p[i]), b = reduce(q[i]);
       if (squaring) {
-        Value e = mul(sqr(difference(a, b)), share);
+        Value e = times_share(sqr(difference(a, b)), w[1], i);
         p[i] = sqr_sub(a, e);
         q[i] = sqr_sub(b, e);
       } else {
         Value a2 = reduce(p2[i]), b2 = reduce(q2[i]);
-        Value e = mul(mul(difference(a, b), as_factor(reduce(difference(a2, b2)))), share);
+        Value e = times_share(mul(difference(a, b), as_factor(reduce(difference(a2, b2)))), w[1], i);
         p[i] = reduce(difference(mul(a, as_factor(a2)), e));
         q[i] = reduce(difference(mul(b, as_factor(b2)), e));
       }

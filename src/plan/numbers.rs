@@ -136,13 +136,17 @@ impl Numbers for Ntt {
 
     fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role) {
         let (big, small) = (in_role(&self.big, k, n, role), in_role(&self.small, k, n, role));
-        let limbs = |x: u64| (x & P31) | (x >> 31 << 32);
-        let twice_high = (big.real >> 31 | big.imaginary >> 31 << 32) * 2;
+        // A `Multiplier`, whose parts are less by those of the offset.
+        let parts = |x: u64, offset: u64| {
+            let x = (x + offset) % P61;
+            let part = |shift: u32| ((x >> shift & P31) as u32).wrapping_sub((offset >> shift & P31) as u32);
+            u64::from(part(0)) | u64::from(part(31)) << 32
+        };
         table.extend([
-            limbs(big.real),
-            limbs(big.imaginary),
+            parts(big.real + P61 - big.imaginary, 0),
+            parts(big.real + big.imaginary, 0),
+            parts(big.imaginary, 1 << 30 | 1 << 60),
             small.real << 1 | small.imaginary << 33,
-            twice_high,
         ]);
     }
 
