@@ -42,33 +42,51 @@ fn passes(chain: &mut Chain, machine: &mut Machine) -> machine::Result<(bool, Du
     }
 }
 
-fn timed_chain(machine: &mut Machine, iterations: u64, block: u64) -> machine::Result<Bench> {
-    let base = prp_base(machine.exponent());
-    let mut chain = Chain::start(machine, &base, block, 0)?;
-    machine.engine.take_roundoff()?;
+/// Runs a chain on each machine at once. No set-up or check of one falls into the time of another.
+fn timed_chains(
+    machines: &mut [Machine],
+    iterations: u64,
+    block: Option<u64>,
+) -> machine::Result<Vec<Bench>> {
+    let bases: Vec<Residue> = machines.iter().map(|machine| prp_base(machine.exponent())).collect();
+    let mut runs = Vec::new();
+    for (machine, base) in machines.iter_mut().zip(&bases) {
+        let block = block.unwrap_or_else(|| default_block(base.exponent()).min(iterations.max(2)));
+        let chain = Chain::start(machine, base, block, 0)?;
+        machine.engine.take_roundoff()?;
+        runs.push((chain, machine));
+    }
     let began = Instant::now();
-    chain.advance_to(machine, iterations)?;
-    let res64 = chain.held_res64(machine)?;
-    let elapsed = began.elapsed();
-    let (passed, check) = passes(&mut chain, machine)?;
-    Ok(Bench { elapsed, check, res64, worst_roundoff: machine.engine.take_roundoff()?, passed })
+    let run = |(chain, machine): &mut (Chain, &mut Machine)| {
+        chain.advance_to(machine, iterations)?;
+        Ok((chain.held_res64(machine)?, began.elapsed()))
+    };
+    let ends: Vec<(u64, Duration)> = std::thread::scope(|scope| {
+        let threads: Vec<_> = runs.iter_mut().map(|each| scope.spawn(move || run(each))).collect();
+        let lost = |_| engine::EngineError::Device("a worker ended early".to_owned());
+        threads.into_iter().map(|thread| thread.join().map_err(lost)?).collect::<machine::Result<_>>()
+    })?;
+    let conclude = |((mut chain, machine), (res64, elapsed)): ((Chain, &mut Machine), _)| {
+        let (passed, check) = passes(&mut chain, machine)?;
+        Ok(Bench { elapsed, check, res64, worst_roundoff: machine.engine.take_roundoff()?, passed })
+    };
+    runs.into_iter().zip(ends).map(conclude).collect()
 }
 
-/// Squares 3 `iterations` times as a PRP test does. `None` if it was stopped.
+/// Squares 3 `iterations` times on each engine, as a PRP test does. `None` if it was stopped.
 pub fn bench(
-    engine: &mut dyn Engine,
+    engines: &mut [Box<dyn Engine>],
     iterations: u64,
     block: Option<u64>,
     stop: &AtomicBool,
-) -> engine::Result<Option<Bench>> {
-    let block = block.unwrap_or_else(|| default_block(engine.exponent()).min(iterations.max(2)));
-    let mut machine = Machine::new(engine, stop);
-    let bench = match timed_chain(&mut machine, iterations, block) {
+) -> engine::Result<Option<Vec<Bench>>> {
+    let mut machines: Vec<_> = engines.iter_mut().map(|engine| Machine::new(engine.as_mut(), stop)).collect();
+    let benches = match timed_chains(&mut machines, iterations, block) {
         Err(Halt::Engine(error)) => return Err(error),
         ending => ending.ok(),
     };
-    machine.release_all();
-    Ok(bench)
+    machines.iter_mut().for_each(Machine::release_all);
+    Ok(benches)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

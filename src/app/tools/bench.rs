@@ -6,7 +6,7 @@ use crate::gpu::Device;
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use crate::runner::{self, Settings};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use std::time::Duration;
 
 /// Without `-iters`, a short trial finds the number of squarings that take about this long.
@@ -26,24 +26,16 @@ pub fn bench(
     for &exponent in exponents {
         let mut engines =
             backends.iter_mut().map(|backend| backend.open(exponent)).collect::<Result<Vec<_>, _>>()?;
-        let iterations = iters.map_or_else(|| fitting_iterations(context, engines[0].as_mut()), Ok)?;
-        let runs: Vec<Option<_>> = std::thread::scope(|scope| {
-            let run =
-                |engine: &mut Box<dyn Engine>| runner::bench(engine.as_mut(), iterations, None, context.stop);
-            let threads: Vec<_> = engines.iter_mut().map(|engine| scope.spawn(move || run(engine))).collect();
-            threads
-                .into_iter()
-                .map(|thread| Ok(thread.join().map_err(|_| anyhow!("a worker ended early"))??))
-                .collect::<Result<_>>()
-        })?;
-        let Some(runs) = runs.into_iter().collect::<Option<Vec<_>>>() else { return Ok(()) };
+        let iterations = iters.map_or_else(|| fitting_iterations(context, &mut engines[..1]), Ok)?;
+        let Some(runs) = runner::bench(&mut engines, iterations, None, context.stop)? else { return Ok(()) };
         ensure!(runs.iter().all(|run| run.passed), "exponent {exponent}: the Gerbicz check failed");
 
-        // A test makes one full check for each savefile.
-        let interval = Settings::new("").save_interval;
+        // Each test makes one full check for each savefile.
+        let checks: Duration = runs.iter().map(|run| run.check).sum();
+        let elapsed = runs.iter().map(|run| run.elapsed).max().unwrap_or_default();
         let seconds =
-            runs.iter().map(|run| run.elapsed.as_secs_f64() * (1.0 + run.check.div_duration_f64(interval)));
-        let microseconds = seconds.fold(0.0, f64::max) * 1e6 / iterations as f64 / runs.len() as f64;
+            elapsed.as_secs_f64() * (1.0 + checks.div_duration_f64(Settings::new("").save_interval));
+        let microseconds = seconds * 1e6 / iterations as f64 / runs.len() as f64;
         let worst = runs.iter().filter_map(|run| run.worst_roundoff).reduce(f64::max);
         let roundoff = worst.map(|worst| format!(", round-off {worst:.3}")).unwrap_or_default();
         let shared = if runs.len() > 1 { format!(" over {} workers", runs.len()) } else { String::new() };
@@ -57,9 +49,9 @@ pub fn bench(
 }
 
 /// A round number.
-fn fitting_iterations(context: &Context, engine: &mut dyn Engine) -> Result<u64> {
+fn fitting_iterations(context: &Context, engine: &mut [Box<dyn Engine>]) -> Result<u64> {
     let trial = runner::bench(engine, TRIAL_ITERATIONS, Some(TRIAL_ITERATIONS / 4), context.stop)?;
-    let each = trial.map_or(DURATION, |trial| trial.elapsed / TRIAL_ITERATIONS as u32);
+    let each = trial.map_or(DURATION, |trial| trial[0].elapsed / TRIAL_ITERATIONS as u32);
     let fitting = (DURATION.as_nanos() / each.as_nanos().max(1)) as u64;
     Ok([100_000, 30_000, 10_000, 2_000, 1_000, 100]
         .into_iter()

@@ -53,9 +53,11 @@ fn measure(context: &Context, gpu: &mut Gpu, exponent: Exponent, iterations: u64
         }
         opened => opened?,
     };
-    let Some(run) = runner::bench(engine.as_mut(), iterations, Some(BLOCK), context.stop)? else {
+    let Some(runs) = runner::bench(std::slice::from_mut(&mut engine), iterations, Some(BLOCK), context.stop)?
+    else {
         return Ok(true);
     };
+    let run = runs[0];
     let (roundoff, description) = (run.worst_roundoff.unwrap_or(0.0), engine.describe());
     let fault = match worst_cases(engine.as_mut())? {
         Some(input) => Some(format!("WRONG square of {input}")),
