@@ -15,6 +15,7 @@ mod probe;
 mod queue;
 mod rates;
 mod source;
+mod spares;
 mod tuner;
 mod tuning;
 

@@ -6,11 +6,11 @@
 use super::kernels::Kernels;
 use super::opencl::{Buffer, Context};
 use super::queue::{KernelTime, Queue};
+use super::spares::Spares;
 use super::{Device, Options};
 use crate::engine::{Description, Engine, EngineError, Notify, Register, Result, Snapshot, Step};
 use crate::plan::{Arithmetic, CELL_BYTES, Carry, Digits, Pass, Plan, numbers};
 use crate::residue::{Exponent, Residue};
-use bytemuck::Pod;
 use std::sync::Arc;
 
 // Places of the arguments that change. `COLUMN_ARGUMENTS` and `ROW_ARGUMENTS` in `cl/lib/` come first.
@@ -47,6 +47,7 @@ pub struct Pipeline {
     stamp: u32,
     notify: Notify,
     queue: Queue,
+    spares: Spares,
     kernels: Kernels,
     registers: Vec<Option<Buffer>>,
     scratch: Buffer,
@@ -94,6 +95,7 @@ impl Pipeline {
         let queue = Queue::new(&context, options.time_kernels, options.throttle)?;
         let mut pipeline = Self {
             exponent,
+            spares: Spares::new(plan.word_bytes()),
             plan,
             digits,
             carry_groups,
@@ -176,16 +178,12 @@ impl Pipeline {
 
     /// Reads what `unpack` left.
     fn read_all(&mut self) -> Result<Snapshot> {
-        match self.plan.arithmetic {
-            Arithmetic::Fp64 => self.read_words::<i32>(),
-            Arithmetic::Ntt => self.read_words::<i64>(),
-        }
-    }
-
-    fn read_words<T: Pod + Into<i64> + Send>(&mut self) -> Result<Snapshot> {
-        let (digits, count) = (self.digits, self.plan.size().words as usize);
-        let words: Vec<T> = self.queue.read(&self.scratch, 0, count)?;
-        Ok(Snapshot::new(move || digits.join(&words)))
+        let (digits, arithmetic, mut room) = (self.digits, self.plan.arithmetic, self.spares.take());
+        self.queue.read_into(&self.scratch, 0, &mut room.cells)?;
+        Ok(Snapshot::new(move || match arithmetic {
+            Arithmetic::Fp64 => digits.join::<i32>(bytemuck::cast_slice(&room.cells)),
+            Arithmetic::Ntt => digits.join::<i64>(bytemuck::cast_slice(&room.cells)),
+        }))
     }
 
     fn read_end(&mut self, first: u64) -> Result<Vec<i64>> {

@@ -141,9 +141,12 @@ impl Queue {
 
     pub fn read<T: Pod>(&mut self, from: &Buffer, offset: u64, count: usize) -> Result<Vec<T>> {
         let mut content = bytemuck::zeroed_vec(count);
+        self.read_into(from, offset, &mut content).map(|()| content)
+    }
+
+    pub fn read_into<T: Pod>(&mut self, from: &Buffer, offset: u64, content: &mut [T]) -> Result<()> {
         self.finish()?;
-        self.commands.read(from, offset, &mut content)?;
-        Ok(content)
+        Ok(self.commands.read(from, offset, content)?)
     }
 
     pub fn write<T: Pod>(&mut self, to: &Buffer, content: &[T]) -> Result<()> {

@@ -64,7 +64,12 @@ impl TuningFile {
     }
 
     pub fn load(&self) -> io::Result<Tuning> {
-        let entry = self.content()?.devices.remove(&self.key);
+        self.entry(&mut self.content()?)
+    }
+
+    /// Takes this device's entry out of the content.
+    fn entry(&self, content: &mut Content<serde_json::Value>) -> io::Result<Tuning> {
+        let entry = content.devices.remove(&self.key);
         let tuning: Tuning = entry.map(serde_json::from_value).transpose()?.unwrap_or_default();
         match tuning.plans.iter().find(|tuned| !tuned.plan.is_sound()) {
             Some(tuned) => Err(io::Error::other(format!("the plan for {} is impossible", tuned.exponent))),
@@ -76,7 +81,8 @@ impl TuningFile {
     pub fn update(&self, change: impl FnOnce(&mut Tuning)) -> io::Result<()> {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _guard = ONE_AT_A_TIME.lock();
-        let (mut content, mut tuning) = (self.content()?, self.load()?);
+        let mut content = self.content()?;
+        let mut tuning = self.entry(&mut content)?;
         change(&mut tuning);
         content.devices.insert(self.key.clone(), serde_json::to_value(tuning)?);
         replace(&self.path, &serde_json::to_vec(&content)?)

@@ -68,7 +68,10 @@ impl Digits {
             }
         }
         limbs.push(pending as u64 & ((1 << filled) - 1));
-        Residue::new(self.exponent, Integer::from_digits(&limbs, Order::Lsf) + (pending >> filled))
+        // With room to spare, the sums that follow move nothing.
+        let mut value = Integer::with_capacity(self.exponent.get() as usize + 256);
+        value.assign_digits(&limbs, Order::Lsf);
+        Residue::new(self.exponent, value + (pending >> filled))
     }
 
     /// The residue in which every word is as negative as it can be.

@@ -1,0 +1,53 @@
+//! Host memory for readings of a register, used again: the first touch of fresh pages can cost
+//! more than the reading itself.
+
+use std::sync::mpsc::{self, Receiver, SyncSender};
+
+/// Readings come in pairs.
+const KEPT: usize = 2;
+
+pub struct Spares {
+    cells: usize,
+    returned: Receiver<Vec<u64>>,
+    home: SyncSender<Vec<u64>>,
+}
+
+/// Memory that goes back to its [`Spares`] when it is dropped, on any thread.
+pub struct Room {
+    pub cells: Vec<u64>,
+    home: SyncSender<Vec<u64>>,
+}
+
+impl Spares {
+    pub fn new(bytes: u64) -> Self {
+        let (home, returned) = mpsc::sync_channel(KEPT);
+        Self { cells: bytes.div_ceil(8) as usize, returned, home }
+    }
+
+    /// It is zeroed, so that a reading that never came cannot pass for an earlier one.
+    pub fn take(&self) -> Room {
+        let cells = self.returned.try_recv().unwrap_or_else(|_| vec![0; self.cells]);
+        Room { cells, home: self.home.clone() }
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        self.cells.fill(0);
+        let _ = self.home.try_send(std::mem::take(&mut self.cells));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rooms_come_back_zeroed_and_few_are_kept() {
+        let spares = Spares::new(40);
+        let mut rooms = [spares.take(), spares.take(), spares.take()];
+        rooms.iter_mut().for_each(|room| room.cells.fill(7));
+        drop(rooms);
+        assert_eq!(spares.returned.try_iter().collect::<Vec<_>>(), [[0; 5]; KEPT]);
+    }
+}
