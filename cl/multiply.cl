@@ -1,9 +1,9 @@
 // The height pass of a product: `data` is multiplied in place by `by`, which stays as it is.
 
-KERNEL multiply(ROW_ARGUMENTS, global const ulong2 *by) {
+KERNEL multiply(global ulong2 *data, global const ulong2 *by) {
   local ulong2 cells[LINES * LINE_CELLS];
   uint index = get_group_id(0) * LINES + line_in_group();
-  Line line = open_row(cells, tables, index);
+  Line line = open_row(cells, data, index);
   Value u[POINTS], other[POINTS];
   load_row(other, by, line, index);
   LAST(enter)(other, line);

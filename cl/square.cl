@@ -1,9 +1,9 @@
 // The height pass of a squaring, in place: forward transform, square, inverse transform.
 
-KERNEL square(ROW_ARGUMENTS) {
+KERNEL square(global ulong2 *data) {
   local ulong2 cells[LINES * LINE_CELLS];
   uint index = get_group_id(0) * LINES + line_in_group();
-  Line line = open_row(cells, tables, index);
+  Line line = open_row(cells, data, index);
   Value u[POINTS];
   load_row(u, data, line, index);
   LAST(enter)(u, line);

@@ -26,6 +26,9 @@ INLINE size_t place(uint slot, uint column, uint twin) {
 // Fetching ahead into L2 saves 5% on an H100 once the data outgrows that cache.
 #define PREFETCH (NVIDIA == 90 && APART > 1)
 
+// A launch costs the host time for each buffer, so every register has the tables behind its spectrum.
+INLINE global const ulong2 *tables_of(global const ulong2 *data) { return as_base(data + TABLES_AT); }
+
 #define ROWS (BANDS * BAND_ROWS)
 
 INLINE uint slot_of_row(uint row) { return row / BAND_ROWS * BAND_SLOTS + rest(row, BAND_ROWS); }

@@ -5,14 +5,12 @@
 // transform evaluates both at points y^2 = w. There the product of two rows is
 //   P1 * P2 - e  and  Q1 * Q2 - e,  with  e = (1 + w) / 4 * (P1 - Q1) * (P2 - Q2).
 
-#define ROW_ARGUMENTS global ulong2 *data, global const ulong2 *tables
-
 // The last group may have lines to spare. They go through the motions on zeros.
 INLINE bool is_row(uint index) { return ROWS * MIDDLE % LINES == 0 || index < ROWS * MIDDLE; }
 
-INLINE Line open_row(local ulong2 *cells, global const ulong2 *tables, uint index) {
-  Line line = open_line(cells, tables + HEIGHT_TWIDDLES_AT);
-  line.own = tables + OWN_TWIDDLES_AT + (size_t)(is_row(index) ? index : 0) * (OWN_FACTORS * FACTOR_CELLS);
+INLINE Line open_row(local ulong2 *cells, global const ulong2 *data, uint index) {
+  Line line = open_line(cells, tables_of(data) + HEIGHT_TWIDDLES_AT);
+  line.own = tables_of(data) + OWN_TWIDDLES_AT + (size_t)(is_row(index) ? index : 0) * (OWN_FACTORS * FACTOR_CELLS);
   UNROLL for (uint done = 0; done < OWN_FACTORS * FACTOR_CELLS; done += 2 * THREADS) {
     uint cell = done + 2 * line.thread;
     if (cell < OWN_FACTORS * FACTOR_CELLS) prefetch_near(line.own + cell);

@@ -2,7 +2,7 @@
 
 use super::Device;
 use super::source::Target;
-use crate::plan::{self, CELL_BYTES, Carry, FftSpec, Hardware, Pass, Plan, Request, Size, Width};
+use crate::plan::{self, Carry, FftSpec, Hardware, Pass, Plan, Request, Size, Width};
 use std::fmt;
 
 /// The widths that are tried, in order.
@@ -63,13 +63,12 @@ impl Device {
 impl Chooser<'_> {
     pub fn fits(&self, plan: &Plan) -> bool {
         let hardware = self.device.hardware();
-        let largest_buffer = plan.spectrum_bytes().max(plan.scratch_layout().end * CELL_BYTES);
         plan.group() <= hardware.max_group
             && [Pass::Width, Pass::Height]
                 .iter()
                 .all(|&pass| plan.line(pass).local_bytes(pass, plan.arithmetic) <= hardware.group_local)
             && plan.device_bytes() <= self.memory
-            && largest_buffer <= self.device.max_buffer
+            && plan.largest_buffer() <= self.device.max_buffer
     }
 
     /// The plans of one width among the first of `sizes`, the likely fastest first. The first size
@@ -116,7 +115,7 @@ impl Chooser<'_> {
                 "size {} needs {} MiB of device memory, in buffers of {} MiB; the limits are {} MiB and {} MiB",
                 plan.size(),
                 mebibytes(plan.device_bytes()),
-                mebibytes(plan.spectrum_bytes().max(plan.scratch_layout().end * CELL_BYTES)),
+                mebibytes(plan.largest_buffer()),
                 mebibytes(self.memory),
                 mebibytes(device.max_buffer)
             );

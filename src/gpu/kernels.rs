@@ -17,6 +17,7 @@ pub struct Kernels {
     pub fft: Kernel,
     pub ifft: Kernel,
     pub clear: Kernel,
+    pub install: Kernel,
     /// Fused or not, as the plan says.
     pub carry: Kernel,
     pub square: Kernel,
@@ -47,6 +48,7 @@ impl Builder<'_> {
             fft: kernel(Unit::Fft, &fft_name(plan))?,
             ifft: kernel(Unit::Fft, &format!("i{}", fft_name(plan)))?,
             clear: kernel(Unit::Fft, "clear_records")?,
+            install: kernel(Unit::Fft, "install_tables")?,
             carry: kernel(Unit::Carry, if plan.carry == Carry::Short { "carry_fused" } else { "carry" })?,
             square: kernel(Unit::Square, "square")?,
             multiply: kernel(Unit::Multiply, "multiply")?,

@@ -13,18 +13,18 @@ use crate::plan::{Arithmetic, CELL_BYTES, Carry, Digits, Pass, Plan, numbers};
 use crate::residue::{Exponent, Residue};
 use std::sync::Arc;
 
-// Places of the arguments that change. `COLUMN_ARGUMENTS` and `ROW_ARGUMENTS` in `cl/lib/` come first.
+// Places of the kernels' arguments. `COLUMN_ARGUMENTS` in `cl/lib/column.cl` are the first three.
 const DATA: u32 = 0;
+const SCRATCH: u32 = 1;
+const DIGITS: u32 = 2;
+const AFTER_CARRY: u32 = 3;
+const MINUS: u32 = 3;
+const STAMP: u32 = 4;
+const PATIENCE: u32 = 5;
 const TABLES: u32 = 1;
-const SCRATCH: u32 = 2;
-const DIGITS: u32 = 3;
-const AFTER_CARRY: u32 = 4;
-const MINUS: u32 = 4;
-const STAMP: u32 = 5;
-const PATIENCE: u32 = 6;
-const MULTIPLIER: u32 = 2;
-const MIDDLE_FROM: u32 = 2;
-const MIDDLE_INVERSE: u32 = 3;
+const MULTIPLIER: u32 = 1;
+const MIDDLE_FROM: u32 = 1;
+const MIDDLE_INVERSE: u32 = 2;
 
 const NO_SUBTRACTION: [u32; 4] = [u32::MAX; 4];
 /// Words read from each end of a number for its res64.
@@ -79,13 +79,10 @@ impl Pipeline {
         let scratch = context.buffer(layout.end * CELL_BYTES)?;
         let incoming = context.buffer(plan.word_bytes())?;
         kernels.clear.set_buffer(0, &scratch)?;
+        kernels.install.set_buffer(TABLES, &tables)?;
         for kernel in [&mut kernels.fft, &mut kernels.ifft, &mut kernels.carry] {
-            kernel.set_buffer(TABLES, &tables)?;
             kernel.set_buffer(SCRATCH, &scratch)?;
             kernel.set(DIGITS, &digits.constants(&plan))?;
-        }
-        for kernel in [&mut kernels.square, &mut kernels.multiply].into_iter().chain(&mut kernels.middle) {
-            kernel.set_buffer(TABLES, &tables)?;
         }
         if plan.carry == Carry::Short {
             // Looking for the next group pays only if it runs at the same time and may be as busy.
@@ -217,7 +214,11 @@ impl Engine for Pipeline {
     fn load(&mut self, value: &Residue) -> Result<Register> {
         let x = Register(self.registers.iter().position(Option::is_none).unwrap_or(self.registers.len()));
         self.registers.resize_with(self.registers.len().max(x.0 + 1), || None);
-        self.registers[x.0] = Some(self.context.buffer(self.plan.spectrum_bytes())?);
+        let (register, install) =
+            (self.context.buffer(self.plan.register_bytes())?, &mut self.kernels.install);
+        install.set_buffer(DATA, &register)?;
+        self.queue.launch(install, self.plan.table_layout().end.div_ceil(install.group.into()) as u32)?;
+        self.registers[x.0] = Some(register);
         self.write(x, value).map(|()| x)
     }
 
@@ -257,7 +258,7 @@ impl Engine for Pipeline {
         self.queue.copy(
             buffer(&self.registers, to)?,
             buffer(&self.registers, from)?,
-            self.plan.spectrum_bytes(),
+            self.plan.register_bytes(),
         )
     }
 

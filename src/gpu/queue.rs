@@ -12,21 +12,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const BATCH_TIME: Duration = Duration::from_millis(8);
-const BATCH_LAUNCHES: u32 = 64;
 /// The queue is full at this much work, if not before.
 const QUEUE_TIME: Duration = Duration::from_millis(80);
-/// NVIDIA's driver spins once 1024 launches are waiting.
-const ALONE: Depth = Depth { launches: 896, batches_left: 2 };
+/// NVIDIA's driver spins once 1024 launches are waiting; the last batch may go beyond the limit.
+const ALONE: Depth = Depth { batch: 128, launches: 864, batches_left: 1 };
 /// On an H100, the kernels of two workers gained from overlap only with shallow queues.
-const IN_COMPANY: Depth = Depth { launches: 384, batches_left: 5 };
+const IN_COMPANY: Depth = Depth { batch: 64, launches: 256, batches_left: 2 };
 const SHORTEST_NAP: Duration = Duration::from_micros(30);
 /// Overrides [`WATCHDOG`], in seconds.
 const WATCHDOG_VARIABLE: &str = "OWL_WATCHDOG_SECONDS";
 /// Some drivers compile a kernel at its first launch, so this is generous.
 const WATCHDOG: Duration = Duration::from_secs(180);
 
-/// When a queue is full, and what keeps the device busy while the host wakes to fill it again.
+/// The launches that fill a batch and the queue, and what keeps the device busy while the host wakes to fill it again.
 struct Depth {
+    batch: u32,
     launches: u32,
     batches_left: usize,
 }
@@ -112,7 +112,8 @@ impl Queue {
     /// Adds what was just queued to the open batch.
     fn count(&mut self) -> Result<()> {
         self.launches += 1;
-        if self.launches < BATCH_LAUNCHES && self.pace.of(self.launches) < BATCH_TIME {
+        let depth = if self.commands.has_company() { IN_COMPANY } else { ALONE };
+        if self.launches < depth.batch && self.pace.of(self.launches) < BATCH_TIME {
             return Ok(());
         }
         if self.share < 100 {
@@ -120,7 +121,6 @@ impl Queue {
         }
         self.submit()?;
         let waiting = self.launches_before(0);
-        let depth = if self.commands.has_company() { IN_COMPANY } else { ALONE };
         if waiting >= depth.launches || self.pace.of(waiting) >= QUEUE_TIME {
             self.wait_until(depth.batches_left)?;
         }

@@ -133,12 +133,14 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     ]);
     let (tables, scratch) = (plan.table_layout(), plan.scratch_layout());
     for (name, cell) in [
+        ("TABLES", plan.tables_at()),
         ("WIDTH_TWIDDLES", tables.width),
         ("MIRROR", tables.mirror),
         ("WEIGHTS", tables.weights),
         ("HEIGHT_TWIDDLES", tables.height),
         ("OWN_TWIDDLES", tables.own),
         ("MIDDLE_TWIDDLES", tables.middle),
+        ("TABLES_END", tables.end),
         ("CARRIES", scratch.carries),
         ("BORDERS", scratch.borders),
         ("ROUNDOFF", scratch.roundoff),
@@ -181,6 +183,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
             text.define("FFT_NAME", fft_name(plan));
             text.define("IFFT_NAME", format_args!("i{}", fft_name(plan)));
             text.push(file!("fft.cl"));
+            text.push(file!("prepare.cl"));
         }
         (Unit::Carry, Carry::Short) => text.push(file!("carry_fused.cl")),
         (Unit::Carry, Carry::Long) => text.push(file!("carry.cl")),

@@ -26,6 +26,11 @@ pub struct ScratchLayout {
     pub end: u64,
 }
 
+/// In whole cache lines.
+fn cells(bytes: u64) -> u64 {
+    bytes.next_multiple_of(128) / CELL_BYTES
+}
+
 /// Hands out consecutive places, each on a cache line.
 #[derive(Default)]
 struct Cursor(u64);
@@ -33,7 +38,7 @@ struct Cursor(u64);
 impl Cursor {
     fn take(&mut self, bytes: u64) -> u64 {
         let start = self.0;
-        self.0 += bytes.next_multiple_of(128) / CELL_BYTES;
+        self.0 += cells(bytes);
         start
     }
 }
@@ -81,6 +86,19 @@ impl Plan {
         }
     }
 
+    /// The cell of a register at which its copy of the tables starts.
+    pub fn tables_at(&self) -> u64 {
+        cells(self.spectrum_bytes())
+    }
+
+    pub fn register_bytes(&self) -> u64 {
+        (self.tables_at() + self.table_layout().end) * CELL_BYTES
+    }
+
+    pub fn largest_buffer(&self) -> u64 {
+        self.register_bytes().max(self.scratch_layout().end * CELL_BYTES)
+    }
+
     /// The size of all words.
     pub fn word_bytes(&self) -> u64 {
         self.size().words * u64::from(self.arithmetic.word_bytes())
@@ -100,7 +118,7 @@ impl Plan {
 
     /// Device memory for a PRP test, which has four registers.
     pub fn device_bytes(&self) -> u64 {
-        4 * self.spectrum_bytes()
+        4 * self.register_bytes()
             + self.word_bytes()
             + (self.table_layout().end + self.scratch_layout().end) * CELL_BYTES
     }

@@ -33,13 +33,15 @@ fn k6_a_repeated_error_moves_to_the_unfused_carry() {
 }
 
 /// The most batches and launches that were ever waiting.
-fn depth(folder: &Folder) -> (usize, usize) {
+fn depth(folder: &Folder, workers: usize) -> (usize, usize) {
     let (mut batches, mut open, mut deepest) = (std::collections::VecDeque::new(), 0, (0, 0));
     for line in folder.text("driver.log").lines() {
         match line {
             "marker" => batches.push_back(std::mem::take(&mut open)),
             "complete" => _ = batches.pop_front(),
-            "transfer" => assert!(batches.is_empty() && open == 0, "a blocking transfer waited for work"),
+            "transfer" => {
+                assert!(workers > 1 || batches.is_empty() && open == 0, "a blocking transfer waited for work")
+            }
             "blocking wait" => panic!("the host may spin"),
             _ => open += usize::from(line.starts_with("launch ")),
         }
@@ -52,7 +54,15 @@ fn depth(folder: &Folder) -> (usize, usize) {
 fn k15_the_queue_is_shallow_and_no_call_blocks_on_work() {
     let folder = Folder::new();
     through_shim(&folder, "-prp 9941", &[]).exits(0);
-    let (batches, launches) = depth(&folder);
+    let (batches, launches) = depth(&folder, 1);
+    assert!(batches > 2 && launches + batches < 1024, "{batches} batches, {launches} launches");
+}
+
+#[test]
+fn k15_two_workers_together_keep_to_the_same_bound() {
+    let folder = Folder::new();
+    through_shim(&folder, "-bench 9941 -iters 6000 -workers 2", &[]).exits(0).says("over 2 workers");
+    let (batches, launches) = depth(&folder, 2);
     assert!(batches > 2 && launches + batches < 1024, "{batches} batches, {launches} launches");
 }
 
@@ -60,6 +70,6 @@ fn k15_the_queue_is_shallow_and_no_call_blocks_on_work() {
 fn k15_a_throttled_device_gets_one_batch_at_a_time() {
     let folder = Folder::new();
     through_shim(&folder, "-prp 9941 -throttle 50", &[]).exits(0);
-    assert_eq!(depth(&folder).0, 1);
+    assert_eq!(depth(&folder, 1).0, 1);
     assert_right(&folder.result());
 }
