@@ -101,11 +101,14 @@ pub fn of_line(line: &Line, pass: Pass, arithmetic: Arithmetic, count: u32, hard
 /// A middle pass is fastest on whole cache lines, so without tiles.
 pub fn suits_tiles(plan: &Plan, hardware: Hardware) -> bool {
     let at_once = hardware.compute_units * plan.width.resident;
+    // Integers gain 3% already at 2M words, but lose as much at 2.25M, where the height pass spills.
+    let early = plan.arithmetic == Arithmetic::Ntt && plan.size().words.is_power_of_two();
+    let large = plan.spectrum_bytes() > if early { CACHE_BYTES * 3 / 4 } else { CACHE_BYTES };
     match plan.tiles {
         Tiles::None => true,
         _ if plan.middle > 1 => false,
         Tiles::Neighbours => true,
-        Tiles::Apart => plan.spectrum_bytes() > CACHE_BYTES && plan.runs() * 3 <= at_once,
+        Tiles::Apart => large && plan.runs() * 3 <= at_once,
     }
 }
 
