@@ -178,8 +178,8 @@ impl Pipeline {
         let (digits, arithmetic, mut room) = (self.digits, self.plan.arithmetic, self.spares.take());
         self.queue.read_into(&self.scratch, 0, &mut room.cells)?;
         Ok(Snapshot::new(move || match arithmetic {
-            Arithmetic::Fp64 => digits.join::<i32>(bytemuck::cast_slice(&room.cells)),
-            Arithmetic::Ntt => digits.join::<i64>(bytemuck::cast_slice(&room.cells)),
+            Arithmetic::Fp64 => digits.join_pairs(&mut room.cells),
+            Arithmetic::Ntt => digits.join(&mut room.cells),
         }))
     }
 

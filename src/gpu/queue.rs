@@ -1,8 +1,8 @@
 //! Feeds a device without flooding it and without spinning.
 //!
 //! Launches go out in batches. The host polls their events and sleeps in between, because blocking
-//! calls spin on some drivers and never return from a hung device. Every wake finds the processor's
-//! caches cold, so the host fills the queue in one go and then sleeps until it is nearly empty.
+//! calls spin on some drivers and never return from a hung device. A processor that has just woken
+//! is slow, so the host fills the queue in one go and then sleeps until it is nearly empty.
 
 use super::opencl::{Buffer, CommandQueue, Context, Event, Kernel, abandon_objects};
 use crate::engine::{EngineError, Result};
@@ -12,24 +12,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const BATCH_TIME: Duration = Duration::from_millis(8);
+const BATCH_LAUNCHES: u32 = 64;
 /// The queue is full at this much work, if not before.
 const QUEUE_TIME: Duration = Duration::from_millis(80);
-/// NVIDIA's driver spins once 1024 launches are waiting; the last batch may go beyond the limit.
-const ALONE: Depth = Depth { batch: 128, launches: 864, batches_left: 1 };
+/// NVIDIA's driver spins once 1024 launches are waiting, and the last batch goes beyond this. Up to
+/// there, the more launches the host makes in one go, the less time each was measured to take.
+const QUEUE_LAUNCHES: u32 = 928;
 /// On an H100, the kernels of two workers gained from overlap only with shallow queues.
-const IN_COMPANY: Depth = Depth { batch: 64, launches: 256, batches_left: 2 };
+const QUEUE_LAUNCHES_IN_COMPANY: u32 = 256;
+/// A batch that is shorter may end before the host has woken, so two are left.
+const WAKING_TIME: Duration = Duration::from_millis(3);
 const SHORTEST_NAP: Duration = Duration::from_micros(30);
 /// Overrides [`WATCHDOG`], in seconds.
 const WATCHDOG_VARIABLE: &str = "OWL_WATCHDOG_SECONDS";
 /// Some drivers compile a kernel at its first launch, so this is generous.
 const WATCHDOG: Duration = Duration::from_secs(180);
-
-/// The launches that fill a batch and the queue, and what keeps the device busy while the host wakes to fill it again.
-struct Depth {
-    batch: u32,
-    launches: u32,
-    batches_left: usize,
-}
 
 struct Batch {
     done: Event,
@@ -112,17 +109,17 @@ impl Queue {
     /// Adds what was just queued to the open batch.
     fn count(&mut self) -> Result<()> {
         self.launches += 1;
-        let depth = if self.commands.has_company() { IN_COMPANY } else { ALONE };
-        if self.launches < depth.batch && self.pace.of(self.launches) < BATCH_TIME {
+        if self.launches < BATCH_LAUNCHES && self.pace.of(self.launches) < BATCH_TIME {
             return Ok(());
         }
         if self.share < 100 {
             return self.finish();
         }
         self.submit()?;
-        let waiting = self.launches_before(0);
-        if waiting >= depth.launches || self.pace.of(waiting) >= QUEUE_TIME {
-            self.wait_until(depth.batches_left)?;
+        let (waiting, alone) = (self.launches_before(0), !self.commands.has_company());
+        let most = if alone { QUEUE_LAUNCHES } else { QUEUE_LAUNCHES_IN_COMPANY };
+        if waiting >= most || self.pace.of(waiting) >= QUEUE_TIME {
+            self.wait_until(if alone && self.pace.of(BATCH_LAUNCHES) >= WAKING_TIME { 1 } else { 2 })?;
         }
         Ok(())
     }

@@ -94,7 +94,11 @@ fn words_are_balanced_and_join_to_the_same_residue() {
         {
             let words = digits.split(&value, |word| word);
             assert!(words.iter().all(|word| word.abs() <= 1 << (exponent.get() / count)));
-            assert_eq!(digits.join(&words), value);
+            assert_eq!(digits.join(&mut bytemuck::pod_collect_to_vec(&words)), value);
+            if count.is_multiple_of(2) && exponent.get() < 25 * count {
+                let narrow = digits.split(&value, |word| word as i32);
+                assert_eq!(digits.join_pairs(&mut bytemuck::pod_collect_to_vec(&narrow)), value);
+            }
             let res64 = digits.res64(&words[..32], &words[words.len() - 32..]);
             assert_eq!(res64.or((value != random_value).then_some(value.res64())), Some(value.res64()));
         }
@@ -148,5 +152,6 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         let fitting = sizes(Exponent::new(exponent).unwrap(), arithmetic, None).unwrap();
         let plan = plans(fitting.into_iter().take(4), H100, Width::Narrow, Carry::Short).swap_remove(0);
         assert_eq!((&plan.width.radices[..], plan.middle, &plan.height.radices[..]), (width, 1, height));
+        assert!(exponent != 77_232_917 || plan.tiles == Tiles::Apart, "{plan:?}");
     }
 }

@@ -55,28 +55,45 @@ impl Digits {
         self.lengths().map(word).collect()
     }
 
-    /// Joins words of any size and sign.
-    pub fn join<T: Copy + Into<i64>>(self, words: &[T]) -> Residue {
-        let mut limbs = Vec::with_capacity(self.exponent.get() as usize / 64 + 1);
-        let (mut pending, mut filled) = (0i128, 0);
-        for (&word, length) in words.iter().zip(self.lengths()) {
-            pending = pending.wrapping_add(i128::from(word.into()) << filled);
+    /// Joins words of any size and sign, an `i64` in each cell. The cells are overwritten.
+    pub fn join(self, cells: &mut [u64]) -> Residue {
+        let mut lengths = self.lengths();
+        self.join_parts(cells, |cell| (cell as i64, lengths.next().unwrap_or(0)))
+    }
+
+    /// The same for two `i32` in each cell.
+    pub fn join_pairs(self, cells: &mut [u64]) -> Residue {
+        let mut lengths = self.lengths();
+        self.join_parts(cells, |cell| {
+            let [low, high] = bytemuck::cast::<u64, [i32; 2]>(cell).map(i64::from);
+            let [low_bits, high_bits] = [(); 2].map(|()| lengths.next().unwrap_or(0));
+            (low + (high << low_bits), low_bits + high_bits)
+        })
+    }
+
+    /// `part` gives a cell's value and its length. That is below 64 bits, so the limbs can take the
+    /// place of the cells that were read.
+    fn join_parts(self, cells: &mut [u64], mut part: impl FnMut(u64) -> (i64, u32)) -> Residue {
+        let (mut pending, mut filled, mut limbs) = (0i128, 0, 0);
+        for index in 0..cells.len() {
+            let (value, length) = part(cells[index]);
+            pending = pending.wrapping_add(i128::from(value) << filled);
             filled += length;
             if filled >= 64 {
-                limbs.push(pending as u64);
-                (pending, filled) = (pending >> 64, filled - 64);
+                cells[limbs] = pending as u64;
+                (pending, filled, limbs) = (pending >> 64, filled - 64, limbs + 1);
             }
         }
-        limbs.push(pending as u64 & ((1 << filled) - 1));
+        cells[limbs] = pending as u64 & ((1 << filled) - 1);
         // With room to spare, the sums that follow move nothing.
         let mut value = Integer::with_capacity(self.exponent.get() as usize + 256);
-        value.assign_digits(&limbs, Order::Lsf);
+        value.assign_digits(&cells[..=limbs], Order::Lsf);
         Residue::new(self.exponent, value + (pending >> filled))
     }
 
     /// The residue in which every word is as negative as it can be.
     pub fn extreme(self) -> Residue {
-        self.join(&self.lengths().map(|length| -1i64 << (length - 1)).collect::<Vec<_>>())
+        self.join(&mut self.lengths().map(|length| u64::MAX << (length - 1)).collect::<Vec<_>>())
     }
 
     /// The low 64 bits of the residue from its first and last few words, unless what lies between
