@@ -21,8 +21,8 @@ typedef struct {
 #define ROUNDOFF ((volatile global uint *)(scratch + ROUNDOFF_AT))
 
 INLINE Line open_column(local ulong2 *cells, global const ulong2 *data) {
-  global const uint *mirror = (global const uint *)(tables_of(data) + MIRROR_AT);
-  Line line = open_line(cells, tables_of(data) + WIDTH_TWIDDLES_AT);
+  global const uint *mirror = (global const uint *)(data + MIRROR_AT);
+  Line line = open_line(cells, data + WIDTH_TWIDDLES_AT);
   line.mirror = (uint2)(mirror[line.thread], mirror[LAST(fly)(line, MIRROR_ROUNDS - 1)]);
   return line;
 }
@@ -30,12 +30,12 @@ INLINE Line open_column(local ulong2 *cells, global const ulong2 *data) {
 // The weights of each thread's first row, then those of each column, twice: with the scale of a
 // whole product in their inverses, and with that of the width transform alone.
 INLINE Weight first_weight(global const ulong2 *data, Line line, uint column, bool after_product) {
-  global const Weight *weights = (global const Weight *)(tables_of(data) + WEIGHTS_AT);
+  global const Weight *weights = (global const Weight *)(data + WEIGHTS_AT);
   return weight_product(weights[line.thread], weights[THREADS + (after_product ? 0 : COLUMNS) + column]);
 }
 
 INLINE void prefetch_weights(global const ulong2 *data, Line line, uint column) {
-  global const Weight *weights = (global const Weight *)(tables_of(data) + WEIGHTS_AT);
+  global const Weight *weights = (global const Weight *)(data + WEIGHTS_AT);
   prefetch_near(weights + line.thread);
   prefetch_near(weights + THREADS + column);
 }

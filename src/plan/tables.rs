@@ -26,11 +26,6 @@ pub struct ScratchLayout {
     pub end: u64,
 }
 
-/// In whole cache lines.
-fn cells(bytes: u64) -> u64 {
-    bytes.next_multiple_of(128) / CELL_BYTES
-}
-
 /// Hands out consecutive places, each on a cache line.
 #[derive(Default)]
 struct Cursor(u64);
@@ -38,7 +33,7 @@ struct Cursor(u64);
 impl Cursor {
     fn take(&mut self, bytes: u64) -> u64 {
         let start = self.0;
-        self.0 += cells(bytes);
+        self.0 += bytes.next_multiple_of(128) / CELL_BYTES;
         start
     }
 }
@@ -86,13 +81,9 @@ impl Plan {
         }
     }
 
-    /// The cell of a register at which its copy of the tables starts.
-    pub fn tables_at(&self) -> u64 {
-        cells(self.spectrum_bytes())
-    }
-
+    /// A copy of the tables, then the spectrum.
     pub fn register_bytes(&self) -> u64 {
-        (self.tables_at() + self.table_layout().end) * CELL_BYTES
+        self.table_layout().end * CELL_BYTES + self.spectrum_bytes()
     }
 
     pub fn largest_buffer(&self) -> u64 {
@@ -107,7 +98,7 @@ impl Plan {
     pub fn scratch_layout(&self) -> ScratchLayout {
         let word_bytes = self.word_bytes();
         let mut cursor = Cursor::default();
-        cursor.take(if self.middle > 1 { self.spectrum_bytes() } else { word_bytes });
+        cursor.take(if self.middle > 1 { self.register_bytes() } else { word_bytes });
         ScratchLayout {
             carries: cursor.take(word_bytes / 2),
             borders: cursor.take(4 * u64::from(self.columns())),
@@ -118,9 +109,7 @@ impl Plan {
 
     /// Device memory for a PRP test, which has four registers.
     pub fn device_bytes(&self) -> u64 {
-        4 * self.register_bytes()
-            + self.word_bytes()
-            + (self.table_layout().end + self.scratch_layout().end) * CELL_BYTES
+        4 * self.register_bytes() + self.word_bytes() + self.scratch_layout().end * CELL_BYTES
     }
 
     /// All tables. The twiddles are in the order in which `cl/lib/stage.cl` reads them.
