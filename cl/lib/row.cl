@@ -55,7 +55,8 @@ INLINE void store_row(global ulong2 *data, Line line, uint index, const Value *u
 // Of a reduced value and one below twice the modulus.
 INLINE Value difference(Value a, Value b) { return lift(sub(a, b), 2, 2); }
 
-// a * (1 + w * r^k) / 4, where r is the root of unity of the last butterfly.
+// a * (1 + w * r^k) / 4, where r is the root of unity of the last butterfly. An arithmetic that has
+// to prepare each factor does better with w as it is.
 INLINE Value times_share(Value a, Factor w, uint k) {
   Value turns[LAST(radix)];
 #if FACTORS_ARE_VALUES

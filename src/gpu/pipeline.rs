@@ -53,7 +53,8 @@ pub struct Pipeline {
     scratch: Buffer,
     /// Words from the host. They are apart because Oclgrind loses track of a buffer written in part.
     incoming: Buffer,
-    tables: Vec<u64>,
+    /// Set as an argument once, and only kept alive here.
+    _tables: Buffer,
     context: Arc<Context>,
 }
 
@@ -74,10 +75,11 @@ impl Pipeline {
             device.compute_units.saturating_mul(if device.is_gpu { plan.width.resident } else { 2 });
         let carry_groups = at_once.clamp(plan.runs(), column_groups) / plan.runs() * plan.runs();
 
-        let (tables, layout) = (plan.tables(digits), plan.scratch_layout());
+        let (tables, layout) = (context.buffer_of(&plan.tables(digits))?, plan.scratch_layout());
         let scratch = context.buffer(layout.end * CELL_BYTES)?;
         let incoming = context.buffer(plan.word_bytes())?;
         kernels.clear.set_buffer(0, &scratch)?;
+        kernels.install.set_buffer(TABLES, &tables)?;
         for kernel in [&mut kernels.fft, &mut kernels.ifft, &mut kernels.carry] {
             kernel.set_buffer(SCRATCH, &scratch)?;
             kernel.set(DIGITS, &digits.constants(&plan))?;
@@ -101,7 +103,7 @@ impl Pipeline {
             registers: Vec::new(),
             scratch,
             incoming,
-            tables,
+            _tables: tables,
             context,
         };
         pipeline.clear_records().map(|()| pipeline)
@@ -111,19 +113,10 @@ impl Pipeline {
         self.queue.launch(&self.kernels.clear, self.plan.columns().div_ceil(self.kernels.clear.group))
     }
 
-    /// It takes its tables from another register, or from the host if there is none.
     fn new_register(&mut self) -> Result<Buffer> {
         let (register, install) =
             (self.context.buffer(self.plan.register_bytes())?, &mut self.kernels.install);
-        let sent;
-        let tables = if let Some(other) = self.registers.iter().flatten().next() {
-            other
-        } else {
-            sent = self.context.buffer_of(&self.tables)?;
-            &sent
-        };
         install.set_buffer(DATA, &register)?;
-        install.set_buffer(TABLES, tables)?;
         self.queue.launch(install, self.plan.table_layout().end.div_ceil(install.group.into()) as u32)?;
         Ok(register)
     }

@@ -17,8 +17,8 @@ pub struct TableLayout {
     pub end: u64,
 }
 
-/// The scratch buffer starts with words, or with a multiplier after the middle pass. These are the
-/// cells at which its other parts start.
+/// The scratch buffer starts with words; these are the cells at which its other parts start. Between
+/// the middle pass and the product, a multiplier takes the place of the words and the carries.
 pub struct ScratchLayout {
     pub carries: u64,
     pub borders: u64,
@@ -98,9 +98,13 @@ impl Plan {
     pub fn scratch_layout(&self) -> ScratchLayout {
         let word_bytes = self.word_bytes();
         let mut cursor = Cursor::default();
-        cursor.take(if self.middle > 1 { self.register_bytes() } else { word_bytes });
+        cursor.take(word_bytes);
+        let carries = cursor.take(word_bytes / 2);
+        if self.middle > 1 {
+            cursor.take(self.register_bytes().saturating_sub(cursor.0 * CELL_BYTES));
+        }
         ScratchLayout {
-            carries: cursor.take(word_bytes / 2),
+            carries,
             borders: cursor.take(4 * u64::from(self.columns())),
             roundoff: cursor.take(4 * u64::from(self.columns())),
             end: cursor.0,
@@ -109,7 +113,9 @@ impl Plan {
 
     /// Device memory for a PRP test, which has four registers.
     pub fn device_bytes(&self) -> u64 {
-        4 * self.register_bytes() + self.word_bytes() + self.scratch_layout().end * CELL_BYTES
+        4 * self.register_bytes()
+            + self.word_bytes()
+            + (self.table_layout().end + self.scratch_layout().end) * CELL_BYTES
     }
 
     /// All tables. The twiddles are in the order in which `cl/lib/stage.cl` reads them.

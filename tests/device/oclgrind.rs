@@ -18,7 +18,8 @@ fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32, carry: &st
         .env("OCLGRIND_UNINITIALIZED", "1")
         .env("OCLGRIND_COMPUTE_UNITS", "1");
     let run = run(&mut command);
-    assert_eq!(String::from_utf8_lossy(&folder.bytes("oclgrind.log")), "");
+    let findings = String::from_utf8_lossy(&folder.bytes("oclgrind.log")).into_owned();
+    assert!(findings.is_empty(), "{findings:.2000}");
     run.exits(0).says("Oclgrind").says(&format!("{shape} {arithmetic}, groups of {group}, {carry} carry"));
     run.says("res64 0000000000000009").never_says("refused");
 }
