@@ -15,13 +15,13 @@ const BATCH_TIME: Duration = Duration::from_millis(8);
 const BATCH_LAUNCHES: u32 = 64;
 /// The queue is full at this much work, if not before.
 const QUEUE_TIME: Duration = Duration::from_millis(80);
-/// NVIDIA's driver spins once 1024 launches are waiting, and the last batch goes beyond this. Up to
-/// there, the more launches the host makes in one go, the less time each was measured to take.
-const QUEUE_LAUNCHES: u32 = 928;
+/// The more launches the host makes in one go, the less time each was measured to take. NVIDIA's
+/// driver spins once 1024 are waiting, but the device does some while the queue is being filled.
+const QUEUE_LAUNCHES: u32 = 1024;
 /// On an H100, the kernels of two workers gained from overlap only with shallow queues.
 const QUEUE_LAUNCHES_IN_COMPANY: u32 = 256;
-/// A batch that is shorter may end before the host has woken, so two are left.
-const WAKING_TIME: Duration = Duration::from_millis(3);
+/// They keep the device busy while the host wakes, which may be a whole batch late.
+const BATCHES_LEFT: usize = 2;
 const SHORTEST_NAP: Duration = Duration::from_micros(30);
 /// Overrides [`WATCHDOG`], in seconds.
 const WATCHDOG_VARIABLE: &str = "OWL_WATCHDOG_SECONDS";
@@ -116,10 +116,10 @@ impl Queue {
             return self.finish();
         }
         self.submit()?;
-        let (waiting, alone) = (self.launches_before(0), !self.commands.has_company());
-        let most = if alone { QUEUE_LAUNCHES } else { QUEUE_LAUNCHES_IN_COMPANY };
+        let waiting = self.launches_before(0);
+        let most = if self.commands.has_company() { QUEUE_LAUNCHES_IN_COMPANY } else { QUEUE_LAUNCHES };
         if waiting >= most || self.pace.of(waiting) >= QUEUE_TIME {
-            self.wait_until(if alone && self.pace.of(BATCH_LAUNCHES) >= WAKING_TIME { 1 } else { 2 })?;
+            self.wait_until(BATCHES_LEFT)?;
         }
         Ok(())
     }
