@@ -4,7 +4,7 @@
 
 KERNEL carry(COLUMN_ARGUMENTS, uint4 minus) {
   local ulong2 cells[LINES * LINE_CELLS];
-  Line line = open_column(cells, data);
+  Line line = open_column(cells, tables);
   Walk walk = own_walk();
   uint record = ROUNDOFF[get_group_id(0)], worst = 0;
   barrier(CLK_GLOBAL_MEM_FENCE);
@@ -16,7 +16,7 @@ KERNEL carry(COLUMN_ARGUMENTS, uint4 minus) {
     Words pairs[PAIRS];
     load_column(u, data, line, column);
     inverse_column(u, line);
-    Weight first = first_weight(data, line, column, true);
+    Weight first = first_weight(tables, line, column, true);
     carry_column(pairs, carry, u, first, &digits, &worst);
     subtract(pairs, line, column, minus);
     converge();

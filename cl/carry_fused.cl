@@ -23,7 +23,7 @@ INLINE bool has_arrived(volatile global uint *border, uint stamp, uint patience)
 KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
   local ulong2 cells[LINES * LINE_CELLS];
   local uint came_second, found_next, met_next;
-  Line line = open_column(cells, data);
+  Line line = open_column(cells, tables);
   Walk walk = own_walk();
   uint group = walking_group(), record = ROUNDOFF[get_group_id(0)], worst = 0, found_at_own_border = 0;
   bool leader = get_local_id(0) == 0, last_line = line_in_group() == LINES - 1;
@@ -42,15 +42,15 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       load_column(u, data, line, column);
       // The announcement takes about as long as these loads.
       if ((step == 1) & leader) found_at_own_border = announce(BORDERS + group, stamp);
-      prefetch_weights(data, line, column);
+      prefetch_weights(tables, line, column);
       inverse_column(u, line);
       if (PREFETCH && step + 1 < walk.columns) prefetch_column(data, line, column + 1);
-      first = first_weight(data, line, column, true);
+      first = first_weight(tables, line, column, true);
       carry_column(pairs, carry, u, first, &digits, &worst);
       subtract(pairs, line, column, minus);
     } else {
       bool onward = step == walk.columns;
-      prefetch_weights(data, line, column);
+      prefetch_weights(tables, line, column);
       if (onward & leader) {
         if (step == 1) found_at_own_border = announce(BORDERS + group, stamp);
         found_next = has_arrived(BORDERS + walk.next_group, stamp, patience);
@@ -67,7 +67,7 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       last_step = walk.columns + came_second;
       uint index = onward ? walk.next_index : walk.index;
       if (wanted & (passed | !onward)) fetch_carries(carry, CARRIES, index, line);
-      first = first_weight(data, line, column, true);
+      first = first_weight(tables, line, column, true);
       // A line without a column goes through the motions on its own words, for the barriers' sake.
       resume_column(pairs, WORDS + (wanted ? index : walk.index) * WIDTH, 1, carry, line, first, &digits);
     }

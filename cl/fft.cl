@@ -6,9 +6,9 @@
 // every column, and the scratch buffer holds a whole number in natural order.
 KERNEL FFT_NAME(COLUMN_ARGUMENTS, uint after_carry) {
   local ulong2 cells[LINES * LINE_CELLS];
-  Line line = open_column(cells, data);
+  Line line = open_column(cells, tables);
   Walk walk = own_walk();
-  Weight first = first_weight(data, line, walk.first, true);
+  Weight first = first_weight(tables, line, walk.first, true);
   Carry carry[PAIRS];
   clear_carries(carry);
   if (after_carry) fetch_carries(carry, CARRIES, walk.index, line);
@@ -21,14 +21,14 @@ KERNEL FFT_NAME(COLUMN_ARGUMENTS, uint after_carry) {
 // words, so nothing is carried.
 KERNEL IFFT_NAME(COLUMN_ARGUMENTS) {
   local ulong2 cells[LINES * LINE_CELLS];
-  Line line = open_column(cells, data);
+  Line line = open_column(cells, tables);
   uint column = own_walk().first, record = ROUNDOFF[get_group_id(0)], worst = 0;
   Value u[POINTS];
   load_column(u, data, line, column);
   UNROLL for (uint i = 0; i < POINTS; ++i) u[i] = reduce(u[i]);
   barrier(CLK_GLOBAL_MEM_FENCE);
   inverse_column(u, line);
-  Weight first = first_weight(data, line, column, false);
+  Weight first = first_weight(tables, line, column, false);
   UNROLL for (uint i = 0; i < PAIRS; ++i) {
     Sum even = add_part(start_sum(0), u[i], 0, weight_product(first, digits.steps[2 * i]), &worst);
     Sum odd = add_part(start_sum(0), u[i], 1, weight_product(first, digits.steps[2 * i + 1]), &worst);

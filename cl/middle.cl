@@ -5,7 +5,7 @@
 #define PIECE_COLUMNS (COLUMNS / MIDDLE)
 
 KERNEL middle(global ulong2 *to, global const ulong2 *from, uint inverse) {
-  global const ulong2 *twiddles = from + MIDDLE_TWIDDLES_AT;
+  global const ulong2 *twiddles = tables_of(from) + MIDDLE_TWIDDLES_AT;
   uint id = get_global_id(0), row = rest(id / 2, ROWS), column = id / 2 / ROWS;
   if (column >= PIECE_COLUMNS) return;
   size_t at = place(slot_of_row(row), column, id % 2), step = COLUMN_STEP(PIECE_COLUMNS);

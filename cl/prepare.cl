@@ -12,5 +12,5 @@ KERNEL clear_records(volatile global ulong2 *scratch) {
 // Gives a new register its tables, a thread for every cell.
 KERNEL install_tables(global ulong2 *data, global const ulong2 *tables) {
   uint id = get_group_id(0) * GROUP + get_local_id(0);
-  if (id < SPECTRUM_AT) store_data16(data + id, tables[id]);
+  if (id < TABLES_END_AT) store_data16(data + TABLES_AT + id, tables[id]);
 }

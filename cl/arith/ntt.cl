@@ -108,9 +108,6 @@ INLINE Value quarter(Value a) { return value(quarter61(a.big.x), quarter61(a.big
 
 #define FACTOR_CELLS 2
 
-// Places count from the start of the register, not of the spectrum.
-#define SMALL_PLANE (DATA_VALUES + SPECTRUM_AT / 2)
-
 INLINE Multiplier stored_multiplier(ulong parts) { return multiplier_of(parts, parts >> 32); }
 
 INLINE Factor load_factor(global const ulong2 *table, size_t at) {
@@ -123,18 +120,18 @@ INLINE Factor load_factor(global const ulong2 *table, size_t at) {
 }
 
 INLINE Value load_value(global const ulong2 *data, size_t at) {
-  Value a = {load_data16(data + at), halves(load_data8((global const ulong *)(data + SMALL_PLANE) + at))};
+  Value a = {load_data16(data + at), halves(load_data8((global const ulong *)(data + DATA_VALUES) + at))};
   return a;
 }
 
 INLINE void store_value(global ulong2 *data, size_t at, Value a) {
   store_data16(data + at, a.big);
-  ((global ulong *)(data + SMALL_PLANE))[at] = from_halves(a.small);
+  ((global ulong *)(data + DATA_VALUES))[at] = from_halves(a.small);
 }
 
 INLINE void prefetch_value(global const ulong2 *data, size_t at) {
   prefetch_far(data + at);
-  prefetch_far((global const ulong *)(data + SMALL_PLANE) + at);
+  prefetch_far((global const ulong *)(data + DATA_VALUES) + at);
 }
 
 #if WHOLE_EXCHANGE

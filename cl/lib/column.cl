@@ -13,29 +13,30 @@ typedef struct {
   uint big_below;          // a word with a lower phase is big
 } Digits;
 
-#define COLUMN_ARGUMENTS global ulong2 *data, volatile global ulong2 *scratch, Digits digits
+// A launch costs the host time for each buffer, so `tables` and `scratch` hold several arrays each.
+#define COLUMN_ARGUMENTS global ulong2 *data, global const ulong2 *tables, volatile global ulong2 *scratch, Digits digits
 
 #define WORDS ((volatile global Words *)scratch)
 #define CARRIES ((volatile global Carry *)(scratch + CARRIES_AT))
 #define BORDERS ((volatile global uint *)(scratch + BORDERS_AT))
 #define ROUNDOFF ((volatile global uint *)(scratch + ROUNDOFF_AT))
 
-INLINE Line open_column(local ulong2 *cells, global const ulong2 *data) {
-  global const uint *mirror = (global const uint *)(data + MIRROR_AT);
-  Line line = open_line(cells, data + WIDTH_TWIDDLES_AT);
+INLINE Line open_column(local ulong2 *cells, global const ulong2 *tables) {
+  global const uint *mirror = (global const uint *)(tables + MIRROR_AT);
+  Line line = open_line(cells, tables + WIDTH_TWIDDLES_AT);
   line.mirror = (uint2)(mirror[line.thread], mirror[LAST(fly)(line, MIRROR_ROUNDS - 1)]);
   return line;
 }
 
 // The weights of each thread's first row, then those of each column, twice: with the scale of a
 // whole product in their inverses, and with that of the width transform alone.
-INLINE Weight first_weight(global const ulong2 *data, Line line, uint column, bool after_product) {
-  global const Weight *weights = (global const Weight *)(data + WEIGHTS_AT);
+INLINE Weight first_weight(global const ulong2 *tables, Line line, uint column, bool after_product) {
+  global const Weight *weights = (global const Weight *)(tables + WEIGHTS_AT);
   return weight_product(weights[line.thread], weights[THREADS + (after_product ? 0 : COLUMNS) + column]);
 }
 
-INLINE void prefetch_weights(global const ulong2 *data, Line line, uint column) {
-  global const Weight *weights = (global const Weight *)(data + WEIGHTS_AT);
+INLINE void prefetch_weights(global const ulong2 *tables, Line line, uint column) {
+  global const Weight *weights = (global const Weight *)(tables + WEIGHTS_AT);
   prefetch_near(weights + line.thread);
   prefetch_near(weights + THREADS + column);
 }

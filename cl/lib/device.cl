@@ -100,6 +100,12 @@ INLINE uint afresh(uint x) {
   return x;
 }
 
+// Keeps a large offset apart from the small ones that follow, which fit into their loads.
+INLINE global const ulong2 *as_base(global const ulong2 *p) {
+  asm("" : "+l"(p));
+  return p;
+}
+
 // One thread's release after a barrier covers the whole group. What it publishes is read with
 // volatile loads, which pass L1 by; a full fence would empty L1 of every group's twiddles.
 INLINE void fence_own_writes(void) {}
@@ -139,6 +145,7 @@ INLINE int sign_extend(uint x, uint bits) { return as_int(x << (32 - bits)) >> (
 INLINE void prefetch_near(global const void *p) {}
 INLINE void prefetch_far(global const void *p) {}
 INLINE uint afresh(uint x) { return x; }
+INLINE global const ulong2 *as_base(global const ulong2 *p) { return p; }
 INLINE void fence_own_writes(void) { mem_fence(CLK_GLOBAL_MEM_FENCE); }
 INLINE uint announce(volatile global uint *flag, uint value) { return atomic_xchg(flag, value); }
 

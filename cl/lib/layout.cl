@@ -1,5 +1,4 @@
-// Where the spectrum lies between the passes. A launch costs the host time for each buffer, so
-// every register starts with its own copy of the tables, and the spectrum follows.
+// Where the spectrum lies between the passes.
 //
 // The N words form WIDTH rows of 2 * COLUMNS words; two neighbours in a row are one complex
 // value. After the width transform, a column holds two values for each kept frequency k: its own
@@ -16,7 +15,7 @@ INLINE uint rest(uint x, uint n) { return NVIDIA || !(n & (n - 1)) ? x % n : x -
 
 INLINE size_t place(uint slot, uint column, uint twin) {
   uint tile = column / APART / TILE * APART + rest(column, APART);
-  return SPECTRUM_AT + (tile * (BANDS * BAND_SLOTS) + slot / 2 * 2) * (2 * TILE) + column / APART % TILE * 4 + slot % 2 * 2 + twin;
+  return (tile * (BANDS * BAND_SLOTS) + slot / 2 * 2) * (2 * TILE) + column / APART % TILE * 4 + slot % 2 * 2 + twin;
 }
 
 // The distance to the same place in the next band, and to the same place `columns` further on,
@@ -26,6 +25,10 @@ INLINE size_t place(uint slot, uint column, uint twin) {
 
 // Fetching ahead into L2 saves 5% on an H100 once the data outgrows that cache.
 #define PREFETCH (NVIDIA == 90 && APART > 1)
+
+// A launch costs the host time for each buffer, so every register has a copy of the tables behind its
+// spectrum. The width pass takes the original: with the copy it spills, and was 1% slower on an H100.
+INLINE global const ulong2 *tables_of(global const ulong2 *data) { return as_base(data + TABLES_AT); }
 
 #define ROWS (BANDS * BAND_ROWS)
 

@@ -9,8 +9,8 @@
 INLINE bool is_row(uint index) { return ROWS * MIDDLE % LINES == 0 || index < ROWS * MIDDLE; }
 
 INLINE Line open_row(local ulong2 *cells, global const ulong2 *data, uint index) {
-  Line line = open_line(cells, data + HEIGHT_TWIDDLES_AT);
-  line.own = data + OWN_TWIDDLES_AT + (size_t)(is_row(index) ? index : 0) * (OWN_FACTORS * FACTOR_CELLS);
+  Line line = open_line(cells, tables_of(data) + HEIGHT_TWIDDLES_AT);
+  line.own = tables_of(data) + OWN_TWIDDLES_AT + (size_t)(is_row(index) ? index : 0) * (OWN_FACTORS * FACTOR_CELLS);
   UNROLL for (uint done = 0; done < OWN_FACTORS * FACTOR_CELLS; done += 2 * THREADS) {
     uint cell = done + 2 * line.thread;
     if (cell < OWN_FACTORS * FACTOR_CELLS) prefetch_near(line.own + cell);

@@ -13,15 +13,15 @@ use crate::plan::{Arithmetic, CELL_BYTES, Carry, Digits, Pass, Plan, numbers};
 use crate::residue::{Exponent, Residue};
 use std::sync::Arc;
 
-// Places of the kernels' arguments. `COLUMN_ARGUMENTS` in `cl/lib/column.cl` are the first three.
+// Places of the kernels' arguments. `COLUMN_ARGUMENTS` in `cl/lib/column.cl` are the first four.
 const DATA: u32 = 0;
-const SCRATCH: u32 = 1;
-const DIGITS: u32 = 2;
-const AFTER_CARRY: u32 = 3;
-const MINUS: u32 = 3;
-const STAMP: u32 = 4;
-const PATIENCE: u32 = 5;
 const TABLES: u32 = 1;
+const SCRATCH: u32 = 2;
+const DIGITS: u32 = 3;
+const AFTER_CARRY: u32 = 4;
+const MINUS: u32 = 4;
+const STAMP: u32 = 5;
+const PATIENCE: u32 = 6;
 const MULTIPLIER: u32 = 1;
 const MIDDLE_FROM: u32 = 1;
 const MIDDLE_INVERSE: u32 = 2;
@@ -81,6 +81,7 @@ impl Pipeline {
         kernels.clear.set_buffer(0, &scratch)?;
         kernels.install.set_buffer(TABLES, &tables)?;
         for kernel in [&mut kernels.fft, &mut kernels.ifft, &mut kernels.carry] {
+            kernel.set_buffer(TABLES, &tables)?;
             kernel.set_buffer(SCRATCH, &scratch)?;
             kernel.set(DIGITS, &digits.constants(&plan))?;
         }

@@ -133,13 +133,14 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     ]);
     let (tables, scratch) = (plan.table_layout(), plan.scratch_layout());
     for (name, cell) in [
+        ("TABLES", plan.tables_at()),
         ("WIDTH_TWIDDLES", tables.width),
         ("MIRROR", tables.mirror),
         ("WEIGHTS", tables.weights),
         ("HEIGHT_TWIDDLES", tables.height),
         ("OWN_TWIDDLES", tables.own),
         ("MIDDLE_TWIDDLES", tables.middle),
-        ("SPECTRUM", tables.end),
+        ("TABLES_END", tables.end),
         ("CARRIES", scratch.carries),
         ("BORDERS", scratch.borders),
         ("ROUNDOFF", scratch.roundoff),

@@ -26,6 +26,11 @@ pub struct ScratchLayout {
     pub end: u64,
 }
 
+/// In whole cache lines.
+fn cells(bytes: u64) -> u64 {
+    bytes.next_multiple_of(128) / CELL_BYTES
+}
+
 /// Hands out consecutive places, each on a cache line.
 #[derive(Default)]
 struct Cursor(u64);
@@ -33,7 +38,7 @@ struct Cursor(u64);
 impl Cursor {
     fn take(&mut self, bytes: u64) -> u64 {
         let start = self.0;
-        self.0 += bytes.next_multiple_of(128) / CELL_BYTES;
+        self.0 += cells(bytes);
         start
     }
 }
@@ -81,9 +86,13 @@ impl Plan {
         }
     }
 
-    /// A copy of the tables, then the spectrum.
+    /// The cell of a register at which its copy of the tables starts.
+    pub fn tables_at(&self) -> u64 {
+        cells(self.spectrum_bytes())
+    }
+
     pub fn register_bytes(&self) -> u64 {
-        self.table_layout().end * CELL_BYTES + self.spectrum_bytes()
+        (self.tables_at() + self.table_layout().end) * CELL_BYTES
     }
 
     pub fn largest_buffer(&self) -> u64 {
@@ -101,7 +110,7 @@ impl Plan {
         cursor.take(word_bytes);
         let carries = cursor.take(word_bytes / 2);
         if self.middle > 1 {
-            cursor.take(self.register_bytes().saturating_sub(cursor.0 * CELL_BYTES));
+            cursor.take(self.spectrum_bytes().saturating_sub(cursor.0 * CELL_BYTES));
         }
         ScratchLayout {
             carries,
