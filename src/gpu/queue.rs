@@ -15,11 +15,11 @@ const BATCH_TIME: Duration = Duration::from_millis(8);
 const BATCH_LAUNCHES: u32 = 64;
 /// The queue is full at this much work, if not before.
 const QUEUE_TIME: Duration = Duration::from_millis(80);
-/// The more launches the host makes in one go, the less time each was measured to take. NVIDIA's
-/// driver spins once 1024 are waiting, but the device does some while the queue is being filled.
-const QUEUE_LAUNCHES: u32 = 1024;
+/// Launches and the markers of their batches stay below this, where NVIDIA's driver starts to spin.
+/// Up to there, the more launches the host makes in one go, the less time each was measured to take.
+const QUEUE_COMMANDS: u32 = 1024;
 /// On an H100, the kernels of two workers gained from overlap only with shallow queues.
-const QUEUE_LAUNCHES_IN_COMPANY: u32 = 256;
+const QUEUE_COMMANDS_IN_COMPANY: u32 = 320;
 /// They keep the device busy while the host wakes, which may be a whole batch late.
 const BATCHES_LEFT: usize = 2;
 const SHORTEST_NAP: Duration = Duration::from_micros(30);
@@ -116,12 +116,18 @@ impl Queue {
             return self.finish();
         }
         self.submit()?;
-        let waiting = self.launches_before(0);
-        let most = if self.commands.has_company() { QUEUE_LAUNCHES_IN_COMPANY } else { QUEUE_LAUNCHES };
-        if waiting >= most || self.pace.of(waiting) >= QUEUE_TIME {
+        // What a device has done while its queue was being filled makes room for more.
+        if self.is_full() && (self.commands.has_company() || !self.retire()? || self.is_full()) {
             self.wait_until(BATCHES_LEFT)?;
         }
         Ok(())
+    }
+
+    /// True if the queue has no room for another batch.
+    fn is_full(&self) -> bool {
+        let (launches, markers) = (self.launches_before(0), self.in_flight.len() as u32);
+        let limit = if self.commands.has_company() { QUEUE_COMMANDS_IN_COMPANY } else { QUEUE_COMMANDS };
+        launches + markers + BATCH_LAUNCHES + 1 >= limit || self.pace.of(launches) >= QUEUE_TIME
     }
 
     /// Waits for all queued work.

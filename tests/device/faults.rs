@@ -32,9 +32,6 @@ fn k6_a_repeated_error_moves_to_the_unfused_carry() {
     assert_right(&folder.result());
 }
 
-/// A full queue and the batch that filled it.
-const MOST_WAITING: usize = 1024 + 64;
-
 /// The most batches and launches that were ever waiting.
 fn depth(folder: &Folder, workers: usize) -> (usize, usize) {
     let (mut batches, mut open, mut deepest) = (std::collections::VecDeque::new(), 0, (0, 0));
@@ -58,7 +55,7 @@ fn k15_the_queue_is_shallow_and_no_call_blocks_on_work() {
     let folder = Folder::new();
     through_shim(&folder, "-prp 9941", &[]).exits(0);
     let (batches, launches) = depth(&folder, 1);
-    assert!(batches > 2 && launches < MOST_WAITING, "{batches} batches, {launches} launches");
+    assert!(batches > 2 && launches + batches < 1024, "{batches} batches, {launches} launches");
 }
 
 #[test]
@@ -66,7 +63,7 @@ fn k15_two_workers_together_keep_to_the_same_bound() {
     let folder = Folder::new();
     through_shim(&folder, "-bench 9941 -iters 6000 -workers 2", &[]).exits(0).says("over 2 workers");
     let (batches, launches) = depth(&folder, 2);
-    assert!(batches > 2 && launches < MOST_WAITING, "{batches} batches, {launches} launches");
+    assert!(batches > 2 && launches + batches < 1024, "{batches} batches, {launches} launches");
 }
 
 #[test]
