@@ -62,7 +62,7 @@ impl Gpu {
         self.options.folder.as_ref().map(|folder| TuningFile::new(folder, &self.device))
     }
 
-    fn tuning(&mut self) -> &Tuning {
+    fn tuning(&mut self) -> &mut Tuning {
         let (file, notify) = (self.tuning_file(), &self.notify);
         self.tuning.get_or_insert_with(|| {
             let Some(file) = file else { return Tuning::default() };
@@ -110,8 +110,13 @@ impl Gpu {
         let slowness = rates::fp64_slowness(&self.builder(&context))?;
         // If it cannot be stored, the next start measures again.
         let _ = self.tuning_file().map(|file| file.update(|tuning| tuning.fp64_slowness = Some(slowness)));
-        self.tuning.get_or_insert_default().fp64_slowness = Some(slowness);
+        self.tuning().fp64_slowness = Some(slowness);
         Ok(slowness)
+    }
+
+    /// Has FP64 timed anew when the arithmetic is chosen.
+    pub fn forget_fp64_slowness(&mut self) {
+        self.tuning().fp64_slowness = None;
     }
 
     /// The sizes that may run an exponent.

@@ -129,7 +129,7 @@ impl Pipeline {
 
     /// The lines of `-time` for the launches since the last call.
     pub fn take_times(&mut self) -> Vec<String> {
-        let times = self.queue.times.as_mut().map(std::mem::take).unwrap_or_default();
+        let times = self.queue.take_times();
         let total = times.values().map(|time| time.nanoseconds).sum::<u64>().max(1) as f64;
         let line = |(name, time): (Arc<str>, KernelTime)| {
             let (share, each) =

@@ -72,7 +72,7 @@ pub struct Queue {
     watchdog: Duration,
     /// The device's share of the time, in percent.
     share: u32,
-    pub times: Option<BTreeMap<Arc<str>, KernelTime>>,
+    times: Option<BTreeMap<Arc<str>, KernelTime>>,
 }
 
 impl Queue {
@@ -155,6 +155,11 @@ impl Queue {
     pub fn write<T: Pod>(&mut self, to: &Buffer, content: &[T]) -> Result<()> {
         self.finish()?;
         Ok(self.commands.write(to, content)?)
+    }
+
+    /// The kernels' times since the last call, if they are being timed.
+    pub fn take_times(&mut self) -> BTreeMap<Arc<str>, KernelTime> {
+        self.times.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// Sends the open batch.

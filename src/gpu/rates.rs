@@ -1,39 +1,62 @@
 //! Finds out in a fraction of a second whether a device's FP64 is worth using.
+//!
+//! The answer is remembered, so it must hold while another program uses the device and while its
+//! clock speeds up. The two loops therefore take turns, in launches that the device itself times.
 
-use super::Device;
 use super::kernels::Builder;
+use super::opencl::Kernel;
 use super::queue::Queue;
 use crate::engine::Result;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const SOURCE: &str = include_str!("../../cl/rates.cl");
-const LONG_ENOUGH: Duration = Duration::from_millis(4);
+const TURNS: u32 = 32;
+/// Short enough for most launches to end before a shared device turns to another program.
+const LAUNCH_SECONDS: f64 = 0.5e-3;
+/// Keeps a launch short even if the device's clock is wrong.
+const MOST_ROUNDS: u32 = 1 << 16;
 
 /// A squaring takes about five times as many instructions in integers as in FP64, and they run on
 /// two kinds of unit at once. Where an FP64 multiply-add takes this many integer ones, they tie.
 pub const BREAK_EVEN: f64 = 5.0;
 
+struct Loop {
+    kernel: Kernel,
+    rounds: u32,
+    /// The fewest seconds that a round has taken. Whatever disturbs a launch only adds to them.
+    fastest: f64,
+}
+
+impl Loop {
+    fn time(&mut self, queue: &mut Queue, groups: u32) -> Result<()> {
+        let began = Instant::now();
+        self.kernel.set(1, &[self.rounds])?;
+        queue.launch(&self.kernel, groups)?;
+        queue.finish()?;
+        let seconds = match queue.take_times().values().map(|time| time.nanoseconds).sum() {
+            0u64 => began.elapsed().as_secs_f64(),
+            nanoseconds => nanoseconds as f64 / 1e9,
+        };
+        self.fastest = self.fastest.min(seconds / f64::from(self.rounds));
+        self.rounds = ((LAUNCH_SECONDS / self.fastest) as u32).clamp(1, MOST_ROUNDS);
+        Ok(())
+    }
+}
+
 /// The time of an FP64 multiply-add over that of a 32-bit integer one.
 pub fn fp64_slowness(builder: &Builder) -> Result<f64> {
-    let Device { compute_units, max_group, .. } = *builder.device;
-    let program = builder.program(SOURCE, "-cl-std=CL1.2")?;
-    let (sink, mut queue) = (builder.context.buffer(4)?, Queue::new(builder.context, false, None)?);
-    let mut time_of = |name: &str| -> Result<f64> {
-        let mut kernel = program.kernel(name, max_group.min(64))?;
+    let (program, device) = (builder.program(SOURCE, "-cl-std=CL1.2")?, builder.device);
+    let (sink, mut queue) = (builder.context.buffer(4)?, Queue::new(builder.context, true, None)?);
+    let open = |name: &str| -> Result<Loop> {
+        let mut kernel = program.kernel(name, device.max_group.min(64))?;
         kernel.set_buffer(0, &sink)?;
-        let mut run = |rounds: u32| -> Result<Duration> {
-            let began = Instant::now();
-            kernel.set(1, &[rounds])?;
-            queue.launch(&kernel, compute_units.saturating_mul(32))?;
-            queue.finish().map(|()| began.elapsed())
-        };
-        // The first launch may compile, and other programs may hold up any one launch.
-        let mut rounds = 1;
-        run(rounds)?;
-        while rounds < 1 << 24 && (run(rounds)? < LONG_ENOUGH || run(rounds)? < LONG_ENOUGH) {
-            rounds *= 4;
-        }
-        Ok(run(rounds)?.min(run(rounds)?).min(run(rounds)?).as_secs_f64() / f64::from(rounds))
+        Ok(Loop { kernel, rounds: 1, fastest: f64::INFINITY })
     };
-    Ok(time_of("fp64_rate")? / time_of("integer_rate")?)
+    let (mut fp64, mut integer) = (open("fp64_rate")?, open("integer_rate")?);
+    for _ in 0..TURNS {
+        for each in [&mut fp64, &mut integer] {
+            each.time(&mut queue, device.compute_units.saturating_mul(32))?;
+        }
+    }
+    Ok(fp64.fastest / integer.fastest)
 }

@@ -11,6 +11,8 @@
 //   SHIM_WRONG_ABOVE   a reading after a wider launch has a bit flipped
 //   SHIM_LOST_AFTER    later launches and all releases fail
 //   SHIM_HANG_AFTER    after so many launches no event completes
+//   SHIM_HOLD_UP       a kernel whose launches wait for another program, and are mostly interrupted by it
+//   SHIM_NO_CLOCK      the device's clock stands still
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -19,10 +21,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), #name))
 
-static long launches;
+#define TIME_SLICE_US 10000
+
+static long launches, held_up;
+static int interrupted;
 static size_t last_group;
 
 static long setting(const char *name) { return getenv(name) ? atol(getenv(name)) : 0; }
@@ -75,6 +81,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_memory, &local_memory, NULL);
   note("launch %s %zu %lu\n", name, *local, (unsigned long)local_memory);
   last_group = *local;
+  int waits_for_other = getenv("SHIM_HOLD_UP") && !strcmp(getenv("SHIM_HOLD_UP"), name);
+  if (waits_for_other) usleep(TIME_SLICE_US);
+  interrupted = waits_for_other && ++held_up % 3;
   return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, global, local, waits, wait_list, event);
 }
 
@@ -96,6 +105,14 @@ cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t size, void *val
   if (status || !value || what != CL_EVENT_COMMAND_EXECUTION_STATUS) return status;
   if (exceeds(launches, "SHIM_HANG_AFTER")) *(cl_int *)value = CL_RUNNING;
   if (*(cl_int *)value == CL_COMPLETE) note("complete\n");
+  return status;
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t size, void *value, size_t *written) {
+  cl_int status = REAL(clGetEventProfilingInfo)(event, what, size, value, written);
+  if (status || !value) return status;
+  if (what == CL_PROFILING_COMMAND_END && interrupted) *(cl_ulong *)value += 1000ul * TIME_SLICE_US;
+  if (setting("SHIM_NO_CLOCK")) *(cl_ulong *)value = 0;
   return status;
 }
 

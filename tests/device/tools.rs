@@ -63,6 +63,32 @@ fn a_slow_fp64_means_integers() {
         .says("ntt, groups");
 }
 
+/// PoCL's FP64 is about as fast as its integers.
+fn assert_remembers_fast_fp64(folder: &Folder) {
+    let written: serde_json::Value = serde_json::from_str(&folder.text("owl-tune.json")).unwrap();
+    let slowness = &written["devices"].as_object().unwrap().values().next().unwrap()["fp64_slowness"];
+    assert!((0.05..5.0).contains(&slowness.as_f64().unwrap()), "{slowness}");
+}
+
+#[test]
+fn a_busy_device_or_a_stopped_clock_does_not_decide_the_arithmetic() {
+    for trouble in [("SHIM_HOLD_UP", "fp64_rate"), ("SHIM_HOLD_UP", "integer_rate"), ("SHIM_NO_CLOCK", "1")] {
+        let folder = Folder::new();
+        through_shim(&folder, "-prp 9941 -iters 1", &[trouble]).exits(0).says("arithmetic: fp64, since");
+        assert_remembers_fast_fp64(&folder);
+    }
+}
+
+#[test]
+fn tune_times_fp64_anew() {
+    let folder = Folder::new();
+    folder.write("owl-tune.json", tuning_fixture(&folder).replace("1.5", "32.0"));
+    through_shim(&folder, "-tune -prp 9941 -fft 64x8 -wg 512 -carry short", &[])
+        .exits(0)
+        .says("arithmetic: fp64, since");
+    assert_remembers_fast_fp64(&folder);
+}
+
 #[test]
 fn a_damaged_or_newer_tuning_file_is_ignored_and_kept() {
     let folder = Folder::new();

@@ -44,6 +44,7 @@ impl Context<'_> {
 /// `-tune`. The exponents are distinct, in the order of the queue, and at least one.
 pub fn tune(context: &Context, device: &Device, exponents: &[Exponent]) -> Result<()> {
     let (mut gpu, end) = (context.gpu(device), Instant::now() + TUNING_TIME);
+    gpu.forget_fp64_slowness();
     let arithmetic = gpu.arithmetic()?;
     // Exponents with the same smallest size share a plan.
     let smallest = |exponent: Exponent| plan::sizes(exponent, arithmetic, None).ok()?.first().copied();
