@@ -16,6 +16,9 @@ pub enum EngineError {
     /// The driver failed or the device is lost. The engine must not be used again.
     #[error("{0}")]
     Device(String),
+    /// The kernels ran, and their known answer was wrong.
+    #[error("{0}")]
+    WrongAnswer(String),
     /// The device has stopped making progress. The engine must not be used again.
     #[error("{0}")]
     Hung(String),
@@ -94,17 +97,21 @@ pub trait Engine: Send {
 pub enum Trouble {
     /// Round-off reached [`ROUNDOFF_LIMIT`]: take the next size.
     Roundoff,
-    /// The same wrong value came twice: take the unfused carry, then another width, then the next size.
+    /// Checks keep failing: take the safest plan, and from that another width, then the next size.
     RepeatedError,
+    /// Take the safest plan, for every exponent, and from that another arithmetic.
+    FailedTrial,
 }
 
 /// A device, or the CPU, that makes engines.
 pub trait Backend: Send {
     /// The name shown in the log.
     fn name(&self) -> String;
-    /// The best engine for `exponent` that has given a known answer.
+    /// The best engine for `exponent` that has given a known answer, and that recovery has not left.
     fn open(&mut self, exponent: Exponent) -> Result<Box<dyn Engine>>;
+    /// Whether the engine opened last runs the plainest code, whose errors may be laid on the hardware.
+    fn is_on_safest_plan(&self) -> bool;
     /// An engine with a safer plan than the one opened last, or `None` if no such plan is left.
-    /// Drop the old engine first: it holds device memory.
+    /// Drop the old engine first: it holds device memory. The choice is remembered.
     fn open_safer(&mut self, exponent: Exponent, trouble: Trouble) -> Result<Option<Box<dyn Engine>>>;
 }

@@ -15,6 +15,10 @@ impl Backend for Cpu {
         Ok(Box::new(CpuEngine::new(exponent)))
     }
 
+    fn is_on_safest_plan(&self) -> bool {
+        true
+    }
+
     fn open_safer(&mut self, _: Exponent, _: Trouble) -> Result<Option<Box<dyn Engine>>> {
         Ok(None)
     }

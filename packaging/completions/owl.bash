@@ -23,7 +23,7 @@ _owl() {
 
     case "${cmd}" in
         owl)
-            opts="-dir -user -cpu -results -pool -wait -smallest -iters -log -shift -device -uid -pci -workers -throttle -maxAlloc -proof -tmpDir -keep -save -saveEvery -noclean -block -fft -carry -wg -arith -time -prp -ll -status -verify -bench -tune -stress -selfcheck -roe -sizes -dump -version -help"
+            opts="-dir -user -cpu -results -pool -wait -smallest -iters -log -shift -device -uid -pci -allowCpu -workers -throttle -maxAlloc -proof -tmpDir -keep -save -saveEvery -noclean -block -fft -carry -wg -arith -time -prp -ll -status -verify -bench -tune -stress -selfcheck -roe -sizes -dump -version -help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -32,6 +32,7 @@ complete -c owl -o roe -d 'Measure the round-off at these exponents, or at every
 complete -c owl -o dump -d 'Write the kernel source for the exponent of -prp or -ll into DIR' -r -f -a "(__fish_complete_directories)"
 complete -c owl -o wait -d 'Wait for more work when the queue is empty'
 complete -c owl -o smallest -d 'Run the smallest exponent first'
+complete -c owl -o allowCpu -d 'Let a CPU take a test that ran on a GPU, or that needs over a month'
 complete -c owl -o noclean -d 'Keep the savefiles after the result'
 complete -c owl -o time -d 'Print the time taken by each kernel'
 complete -c owl -o status -d 'Show the queue, its progress and the expected finish; uses no device'

@@ -4,8 +4,10 @@ use super::cli::{DeviceChoice, Flags};
 use super::console::Log;
 use crate::engine::{Backend, Notify};
 use crate::gpu::{self, Device, Gpu};
-use crate::plan::Request;
+use crate::plan::{MIN_EXPONENT, Request};
 use crate::reference::Cpu;
+use crate::residue::Exponent;
+use crate::runner::Processor;
 use anyhow::{Result, anyhow, bail};
 
 /// An OpenCL device, or with `None` the CPU engine.
@@ -88,6 +90,16 @@ pub fn backend(target: &Target, flags: &Flags, notify: Notify) -> Box<dyn Backen
     match target {
         Some(device) => Box::new(Gpu::new(device.clone(), options(flags), notify)),
         None => Box::new(Cpu),
+    }
+}
+
+/// A device's number does not ask for a CPU: when a driver is lost, the numbers move up.
+pub fn processor(target: &Target, flags: &Flags, exponent: Exponent, queued: bool) -> Processor {
+    match target {
+        _ if exponent.get() < MIN_EXPONENT => Processor::ChosenCpu,
+        Some(device) if device.is_gpu => Processor::Gpu(device.name.clone()),
+        _ if flags.allow_cpu || flags.device == Some(DeviceChoice::Cpu) => Processor::ChosenCpu,
+        _ => Processor::UnaskedCpu { queued },
     }
 }
 

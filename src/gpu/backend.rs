@@ -2,17 +2,20 @@
 //! back when the driver refuses or the answer is wrong.
 
 use super::choice::{Chooser, GROUPS, Variant};
+use super::doubts::{Doubts, Retreat};
 use super::kernels::Builder;
 use super::opencl::Context;
 use super::pipeline::Pipeline;
 use super::tuning::{Tuning, TuningFile};
 use super::{Device, probe, rates};
 use crate::engine::{Backend, Engine, EngineError, Notify, Result, Trouble};
-use crate::plan::{self, Arithmetic, Carry, MIN_EXPONENT, Plan, Request, Size};
+use crate::plan::{self, Arithmetic, MIN_EXPONENT, Plan, Request, Size};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use std::path::PathBuf;
 use std::sync::Arc;
+
+const FORGET: &str = "delete owl-tune.json to try afresh";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -36,12 +39,25 @@ pub struct Gpu {
     tuning: Option<Tuning>,
     arithmetic: Option<Arithmetic>,
     /// The variants opened for the current exponent, the latest last.
-    opened: Vec<Variant>,
+    pub(super) opened: Vec<Variant>,
+    pub(super) doubts: Doubts,
+    /// The tuning file lacks some of `doubts`.
+    pub(super) doubts_unsaved: bool,
 }
 
 impl Gpu {
     pub fn new(device: Device, options: Options, notify: Notify) -> Self {
-        Self { device, options, notify, context: None, tuning: None, arithmetic: None, opened: Vec::new() }
+        Self {
+            device,
+            options,
+            notify,
+            context: None,
+            tuning: None,
+            arithmetic: None,
+            opened: Vec::new(),
+            doubts: Doubts::default(),
+            doubts_unsaved: false,
+        }
     }
 
     pub(super) fn context(&mut self) -> Result<Arc<Context>> {
@@ -78,7 +94,7 @@ impl Gpu {
         if let Some(arithmetic) = self.arithmetic {
             return Ok(arithmetic);
         }
-        let (arithmetic, reason) = match (self.options.request.arithmetic, self.device.has_fp64) {
+        let (mut arithmetic, mut reason) = match (self.options.request.arithmetic, self.device.has_fp64) {
             (Some(Arithmetic::Fp64), false) => {
                 let name = &self.device.name;
                 return Err(EngineError::Device(format!(
@@ -98,6 +114,14 @@ impl Gpu {
                 Err(error) => (Arithmetic::Ntt, format!("since FP64 could not be timed: {error}")),
             },
         };
+        self.recall_doubts();
+        let wrong = &self.doubts.wrong_arithmetics;
+        if wrong.contains(&arithmetic)
+            && let Some(other) = self.arithmetics().into_iter().find(|other| !wrong.contains(other))
+        {
+            (arithmetic, reason) =
+                (other, format!("since {arithmetic} has given wrong answers here; {FORGET}"));
+        }
         (self.notify)(&format!("arithmetic: {arithmetic}, {reason}"));
         Ok(*self.arithmetic.insert(arithmetic))
     }
@@ -137,6 +161,7 @@ impl Gpu {
                 && request.group.is_none()
                 && request.carry.is_none_or(|carry| carry == plan.carry)
                 && request.arithmetic.is_none_or(|arithmetic| arithmetic == plan.arithmetic)
+                && !self.doubts.wrong_arithmetics.contains(&plan.arithmetic)
                 && self.chooser(request).fits(plan)
         };
         let plan = plans.into_iter().rev().find(|tuned| applies(&tuned.plan, tuned.exponent))?.plan;
@@ -158,17 +183,18 @@ impl Gpu {
         engine.take_times();
         right?
             .then_some(engine)
-            .ok_or_else(|| EngineError::Device("the known answer came out wrong".to_owned()))
+            .ok_or_else(|| EngineError::WrongAnswer("the known answer came out wrong".to_owned()))
     }
 
     /// The first of `variants` that works; `None` if there was none to try.
-    fn first_working(
+    pub(super) fn first_working(
         &self,
         context: &Arc<Context>,
         exponent: Exponent,
         variants: impl Iterator<Item = Variant>,
     ) -> Result<Option<(Variant, Pipeline)>> {
         let (mut tried, mut refusals) = (self.opened.clone(), Vec::new());
+        let mut failure: fn(String) -> EngineError = EngineError::Device;
         for variant in variants {
             if tried.contains(&variant) {
                 continue;
@@ -183,14 +209,19 @@ impl Gpu {
                     return Ok(Some((variant, engine)));
                 }
                 Err(hung @ EngineError::Hung(_)) => return Err(hung),
-                Err(error) => refusals.push(format!("{variant} refused: {error}")),
+                Err(error) => {
+                    if matches!(error, EngineError::WrongAnswer(_)) {
+                        failure = EngineError::WrongAnswer;
+                    }
+                    refusals.push(format!("{variant} refused: {error}"))
+                }
             }
             tried.push(variant);
         }
         if refusals.is_empty() {
             return Ok(None);
         }
-        Err(EngineError::Device(format!("no kernel works on {}:\n{}", self.device.name, refusals.join("\n"))))
+        Err(failure(format!("no kernel works on {}:\n{}", self.device.name, refusals.join("\n"))))
     }
 
     /// Says why the groups are narrower than 512, where no refusal has said so.
@@ -210,7 +241,79 @@ impl Gpu {
         (self.notify)(&format!("{reason}; now running groups of {group}"));
     }
 
-    fn adopt(&mut self, (variant, engine): (Variant, Pipeline)) -> Box<dyn Engine> {
+    /// What recovery chose for `exponent`, if that can still run.
+    fn remembered(&self, exponent: Exponent) -> Option<Retreat> {
+        self.doubts.retreat(exponent).filter(|&Retreat { arithmetic, words, .. }| {
+            self.arithmetics().contains(&arithmetic)
+                && !self.doubts.wrong_arithmetics.contains(&arithmetic)
+                && plan::sizes(exponent, arithmetic, None)
+                    .is_ok_and(|all| all.iter().any(|size| size.words == words))
+        })
+    }
+
+    fn open_in(&mut self, exponent: Exponent, arithmetic: Arithmetic) -> Result<Box<dyn Engine>> {
+        let (tuned, context) = (self.tuned(exponent), self.context()?);
+        let retreat = self.remembered(exponent).filter(|retreat| retreat.arithmetic == arithmetic);
+        let (least, safest) = (retreat.map_or(0, |retreat| retreat.words), self.doubts.need_safest(exponent));
+        let mut request = self.options.request.clone();
+        request.fft = request.fft.filter(|spec| spec.words() > least);
+        let mut sizes =
+            plan::sizes(exponent, arithmetic, request.fft.as_ref()).map_err(EngineError::Unsupported)?;
+        sizes.retain(|size| size.words >= least);
+        let chooser = self.chooser(&request);
+        let first = match retreat {
+            None => tuned.clone(),
+            Some(retreat) => {
+                let smallest = chooser.variants(&sizes[..1]);
+                tuned.clone().into_iter().chain(smallest).find(|variant| retreat.describes(&variant.plan))
+            }
+        };
+        let variants = first.into_iter().chain(chooser.variants(&sizes));
+        let variants = variants.map(|variant| variant.safest_if(safest));
+        let Some(found) = self.first_working(&context, exponent, variants)? else {
+            return Err(EngineError::Unsupported(format!(
+                "exponent {exponent}: {}",
+                chooser.obstacle(&sizes)
+            )));
+        };
+        if safest || retreat.is_some() {
+            (self.notify)(&format!("{exponent} keeps to the safer plan that recovery chose; {FORGET}"));
+        } else {
+            self.explain_width(&found.0.plan, tuned.as_ref() == Some(&found.0));
+        }
+        Ok(self.adopt(found))
+    }
+
+    /// Tries the arithmetics other than `failed`, whose refusals are in `failure`.
+    fn open_in_another(
+        &mut self,
+        exponent: Exponent,
+        failed: Arithmetic,
+        mut failure: String,
+    ) -> Result<Box<dyn Engine>> {
+        let mut wrong = vec![failed];
+        for other in self.arithmetics().into_iter().filter(|&other| other != failed) {
+            (self.notify)(&format!("no {failed} kernel gives the known answer; trying {other}"));
+            match self.open_in(exponent, other) {
+                Ok(engine) => {
+                    self.arithmetic = Some(other);
+                    self.doubt(|doubts| {
+                        doubts.wrong_arithmetics.retain(|old| *old != other && !wrong.contains(old));
+                        doubts.wrong_arithmetics.extend(&wrong);
+                    });
+                    return Ok(engine);
+                }
+                Err(hung @ EngineError::Hung(_)) => return Err(hung),
+                Err(error) => {
+                    wrong.extend(matches!(error, EngineError::WrongAnswer(_)).then_some(other));
+                    failure += &format!("\nand in {other}, {error}");
+                }
+            }
+        }
+        Err(EngineError::WrongAnswer(failure))
+    }
+
+    pub(super) fn adopt(&mut self, (variant, engine): (Variant, Pipeline)) -> Box<dyn Engine> {
         self.opened.push(variant);
         Box::new(engine)
     }
@@ -233,39 +336,20 @@ impl Backend for Gpu {
                 "-wg {group} is above the limit of {name}, which is {max_group}"
             )));
         }
-        let (arithmetic, tuned, context) = (self.arithmetic()?, self.tuned(exponent), self.context()?);
-        let (sizes, chooser) = (self.sizes(exponent, arithmetic)?, self.chooser(&self.options.request));
-        let variants = tuned.clone().into_iter().chain(chooser.variants(&sizes));
-        let Some(found) = self.first_working(&context, exponent, variants)? else {
-            return Err(EngineError::Unsupported(format!(
-                "exponent {exponent}: {}",
-                chooser.obstacle(&sizes)
-            )));
-        };
-        self.explain_width(&found.0.plan, tuned.as_ref() == Some(&found.0));
-        Ok(self.adopt(found))
+        self.recall_doubts();
+        let usual = self.arithmetic()?;
+        let arithmetic = self.remembered(exponent).map_or(usual, |retreat| retreat.arithmetic);
+        match self.open_in(exponent, arithmetic) {
+            Err(EngineError::WrongAnswer(failure)) => self.open_in_another(exponent, arithmetic, failure),
+            opened => opened,
+        }
+    }
+
+    fn is_on_safest_plan(&self) -> bool {
+        self.opened.last().is_none_or(Variant::is_safest)
     }
 
     fn open_safer(&mut self, exponent: Exponent, trouble: Trouble) -> Result<Option<Box<dyn Engine>>> {
-        let Some(Variant { plan, vendor }) = self.opened.last().cloned() else { return Ok(None) };
-        let context = self.context()?;
-        let mut sizes = plan::sizes(exponent, plan.arithmetic, None).map_err(EngineError::Unsupported)?;
-        sizes.retain(|size| size.words >= plan.size().words);
-        // Safety comes before what the flags asked for.
-        let carry = if trouble == Trouble::Roundoff { plan.carry } else { Carry::Long };
-        let request = Request { carry: Some(carry), ..Request::default() };
-        let chooser = self.chooser(&request);
-        let mut variants = Vec::new();
-        if trouble == Trouble::RepeatedError {
-            variants.push(Variant { plan: Plan { carry, ..plan.clone() }, vendor });
-            if self.opened.iter().all(|opened| opened.plan.group() == plan.group()) {
-                variants.extend(
-                    chooser.variants(&sizes[..1]).find(|variant| variant.plan.group() != plan.group()),
-                );
-            }
-        }
-        let larger = (1..sizes.len().min(3)).flat_map(|next| chooser.variants(&sizes[next..=next]));
-        let found = self.first_working(&context, exponent, variants.into_iter().chain(larger))?;
-        Ok(found.map(|found| self.adopt(found)))
+        self.retreat(exponent, trouble)
     }
 }

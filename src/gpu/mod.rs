@@ -7,6 +7,7 @@ mod codelets;
 #[cfg(test)]
 mod contract;
 mod device;
+mod doubts;
 mod inspect;
 mod kernels;
 mod opencl;
@@ -14,6 +15,7 @@ mod pipeline;
 mod probe;
 mod queue;
 mod rates;
+mod safer;
 mod source;
 mod spares;
 mod tuner;

@@ -1,11 +1,14 @@
 //! Times plans on the device, for `-tune`.
 
 use super::choice::{GROUPS, Variant};
+use super::pipeline::Pipeline;
 use super::tuning::Tuned;
 use super::{Gpu, probe, rates};
 use crate::engine::{Engine, EngineError, Result, Step};
 use crate::plan::{Arithmetic, Carry, Line, Plan, Tiles, Width};
 use crate::residue::Exponent;
+use crate::theory::machine::{Halt, Machine};
+use crate::theory::trial;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -20,18 +23,27 @@ struct Contest<'a> {
     deadline: Instant,
     stop: &'a AtomicBool,
     longest: Duration,
-    tried: Vec<Plan>,
+    tried: Vec<Variant>,
     best: Option<Tuned>,
 }
 
 impl Gpu {
-    /// Stores and returns the fastest plan that gave the known answer by `deadline`. The planner's
-    /// own choice is timed whatever the deadline.
+    /// Stores and returns the fastest plan that gave the known answer and passed a trial by `deadline`.
+    /// The planner's own choice is timed whatever the deadline.
     pub fn tune(&mut self, exponent: Exponent, deadline: Instant, stop: &AtomicBool) -> Result<Tuned> {
         let mut contest =
             Contest { exponent, deadline, stop, longest: Duration::ZERO, tried: Vec::new(), best: None };
-        for plan in self.contenders(exponent)? {
+        self.recall_doubts();
+        let likely = self.likely_arithmetics()?;
+        for plan in self.contenders(exponent, &likely)? {
             self.enter(&mut contest, plan)?;
+        }
+        for other in self.arithmetics().into_iter().filter(|other| !likely.contains(other)) {
+            if contest.best.is_none() {
+                for plan in self.contenders(exponent, &[other]).unwrap_or_default() {
+                    self.enter(&mut contest, plan)?;
+                }
+            }
         }
         let leader = contest.best.as_ref().map(|best| best.plan.clone());
         for plan in leader.iter().flat_map(neighbours) {
@@ -58,8 +70,8 @@ impl Gpu {
         Ok(best)
     }
 
-    /// The best plan of each width, then further shapes.
-    fn contenders(&mut self, exponent: Exponent) -> Result<Vec<Plan>> {
+    /// The arithmetics that may be the fastest.
+    fn likely_arithmetics(&mut self) -> Result<Vec<Arithmetic>> {
         let mut arithmetics = vec![self.arithmetic()?];
         if self.options.request.arithmetic.is_none() && self.device.has_fp64 {
             // The rates can only be wrong about the winner where they are not far from a tie.
@@ -72,6 +84,12 @@ impl Gpu {
                 });
             }
         }
+        arithmetics.retain(|arithmetic| !self.doubts.wrong_arithmetics.contains(arithmetic));
+        Ok(arithmetics)
+    }
+
+    /// The best plan of each width, then further shapes.
+    fn contenders(&self, exponent: Exponent, arithmetics: &[Arithmetic]) -> Result<Vec<Plan>> {
         let (request, mut ranked) = (&self.options.request, Vec::new());
         let chooser = self.chooser(request);
         let mut widths = chooser.widths();
@@ -79,7 +97,7 @@ impl Gpu {
         if request.group.is_none() && !widths.contains(&Width::Narrow) {
             widths.push(Width::Narrow);
         }
-        for arithmetic in arithmetics {
+        for &arithmetic in arithmetics {
             let sizes = self.sizes(exponent, arithmetic)?;
             for &width in &widths {
                 let count = if width == Width::Narrow || widths.len() == 1 { SHAPES } else { 1 };
@@ -93,42 +111,61 @@ impl Gpu {
 
     fn enter(&mut self, contest: &mut Contest, plan: Plan) -> Result<()> {
         let began = Instant::now();
+        let variant = Variant { plan, vendor: self.device.vendor_level().is_some() };
+        let variant = variant.safest_if(self.doubts.failed_trial);
         let late = contest.best.is_some() && began + contest.longest > contest.deadline;
-        if late || contest.stop.load(Ordering::Relaxed) || contest.tried.contains(&plan) {
+        if late || contest.stop.load(Ordering::Relaxed) || contest.tried.contains(&variant) {
             return Ok(());
         }
-        contest.tried.push(plan.clone());
-        let (exponent, name) = (contest.exponent, plan.in_detail());
-        match self.time(exponent, &plan) {
-            Ok(microseconds) => {
-                (self.notify)(&format!("{exponent} {microseconds:.1} us: {name}"));
-                if contest.best.as_ref().is_none_or(|best| microseconds < best.microseconds * MARGIN) {
-                    contest.best = Some(Tuned { exponent: exponent.get(), microseconds, plan });
-                }
-            }
-            Err(hung @ EngineError::Hung(_)) => return Err(hung),
-            Err(error) => (self.notify)(&format!("{exponent} refused: {name}: {error}")),
-        }
+        contest.tried.push(variant.clone());
+        let (exponent, name) = (contest.exponent, variant.plan.in_detail());
+        let ending = self.compete(contest, &variant);
         contest.longest = contest.longest.max(began.elapsed());
+        let refusal = match &ending {
+            Ok(()) | Err(Halt::Stopped) => return Ok(()),
+            Err(Halt::Engine(hung @ EngineError::Hung(_))) => return Err(hung.clone()),
+            Err(Halt::Engine(error)) => error.to_string(),
+            Err(Halt::NearLimit(roundoff)) => format!("round-off has reached {roundoff:.3}"),
+            Err(Halt::Fault(_)) => "the plan failed its trial of checked squarings".to_owned(),
+        };
+        (self.notify)(&format!("{exponent} refused: {name}: {refusal}"));
+        if matches!(ending, Err(Halt::Fault(_))) && !variant.is_safest() {
+            // The leader has the same code, and may have passed by luck.
+            self.doubt(|doubts| doubts.failed_trial = true);
+            let leader = contest.best.take().map(|best| best.plan);
+            contest.tried.clear();
+            return leader.into_iter().chain([variant.plan]).try_for_each(|plan| self.enter(contest, plan));
+        }
         Ok(())
     }
 
-    /// Microseconds per squaring.
-    fn time(&mut self, exponent: Exponent, plan: &Plan) -> Result<f64> {
-        let variant = Variant { plan: plan.clone(), vendor: self.device.vendor_level().is_some() };
-        let context = self.context()?;
-        let mut engine = self.start(&context, exponent, &variant)?;
-        let x = engine.load(&probe::dense(exponent))?;
-        let mut count = 1;
-        loop {
-            let began = Instant::now();
-            engine.square(x, Step::Plain, count)?;
-            engine.finish()?;
-            if began.elapsed() >= TIMING {
-                return Ok(began.elapsed().as_secs_f64() * 1e6 / count as f64);
-            }
-            count *= 2;
+    /// Times a variant. It takes the lead only after a trial.
+    fn compete(&mut self, contest: &mut Contest, variant: &Variant) -> std::result::Result<(), Halt> {
+        let (exponent, context) = (contest.exponent, self.context()?);
+        let mut engine = self.start(&context, exponent, variant)?;
+        let microseconds = time(&mut engine)?;
+        (self.notify)(&format!("{exponent} {microseconds:.1} us: {}", variant.plan.in_detail()));
+        if contest.best.as_ref().is_none_or(|best| microseconds < best.microseconds * MARGIN) {
+            trial::run(&mut Machine::new(&mut engine, contest.stop), trial::length(exponent.get()), 0)?;
+            contest.best = Some(Tuned { exponent: exponent.get(), microseconds, plan: variant.plan.clone() });
         }
+        Ok(())
+    }
+}
+
+/// Microseconds per squaring.
+fn time(engine: &mut Pipeline) -> Result<f64> {
+    let x = engine.load(&probe::dense(engine.exponent()))?;
+    let mut count = 1;
+    loop {
+        let began = Instant::now();
+        engine.square(x, Step::Plain, count)?;
+        engine.finish()?;
+        if began.elapsed() >= TIMING {
+            engine.release(x);
+            return Ok(began.elapsed().as_secs_f64() * 1e6 / count as f64);
+        }
+        count *= 2;
     }
 }
 

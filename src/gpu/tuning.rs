@@ -2,6 +2,7 @@
 
 use super::Device;
 use super::cache::replace;
+use super::doubts::Doubts;
 use crate::plan::Plan;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -20,6 +21,8 @@ pub struct Tuning {
     pub fp64_slowness: Option<f64>,
     #[serde(default)]
     pub plans: Vec<Tuned>,
+    #[serde(default, skip_serializing_if = "Doubts::is_empty")]
+    pub doubts: Doubts,
 }
 
 /// The fastest plan that `-tune` found for an exponent.

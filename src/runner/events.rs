@@ -77,7 +77,9 @@ impl From<EngineError> for RunError {
     fn from(error: EngineError) -> Self {
         match error {
             EngineError::Unsupported(reason) => Self::Refused(reason),
-            EngineError::Device(reason) | EngineError::Hung(reason) => Self::Failed(reason),
+            EngineError::Device(reason) | EngineError::WrongAnswer(reason) | EngineError::Hung(reason) => {
+                Self::Failed(reason)
+            }
         }
     }
 }

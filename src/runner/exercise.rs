@@ -8,6 +8,7 @@ use crate::residue::{Exponent, Residue};
 use crate::theory::finding::prp_base;
 use crate::theory::gerbicz::{Chain, default_block};
 use crate::theory::machine::{self, Halt, Machine};
+use crate::theory::trial::dense_value;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
@@ -100,14 +101,7 @@ pub struct Stress {
     pub elapsed: Duration,
 }
 
-/// Powers of 3 take some thirty squarings to fill the words; this value fills them at once.
-fn dense_value(exponent: Exponent) -> Residue {
-    let mut bytes = vec![0; exponent.get().div_ceil(8) as usize];
-    fastrand::Rng::with_seed(exponent.get()).fill(&mut bytes);
-    Residue::from_bytes(exponent, &bytes)
-}
-
-fn time_per_squaring(machine: &mut Machine) -> machine::Result<Duration> {
+pub fn time_per_squaring(machine: &mut Machine) -> machine::Result<Duration> {
     let x = machine.load(&dense_value(machine.exponent()))?;
     machine.square(x, Step::Plain, 1)?;
     machine.engine.res64(x)?;
@@ -211,7 +205,7 @@ pub fn stress(
             elapsed: Duration::ZERO,
         };
         match Supervisor::new(exponent, 0, backend, stop, observer)?
-            .persist(|machine, watch| burn_in(&mut stress, duration, machine, watch))
+            .persist_untried(|machine, watch| burn_in(&mut stress, duration, machine, watch))
         {
             Err(RunError::Refused(reason)) => refusal = reason,
             ending => return ending.map(|_| stress),

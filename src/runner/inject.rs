@@ -35,6 +35,8 @@ enum Target {
     Check,
     /// A value on its way to the host; the register stays right.
     Read,
+    /// The result of a squaring in a trial. No other fault strikes or counts there.
+    Trial,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +53,7 @@ struct Injection {
     text: String,
     damage: Damage,
     target: Target,
-    /// It is armed once the engines of this job have done this many squarings of any register.
+    /// It is armed once the engines of this job have done this many squarings, outside trials.
     after: u64,
     /// Operations of its target that it lets pass when armed.
     skip: u64,
@@ -76,6 +78,7 @@ impl Injection {
             "data" => Target::Data,
             "check" => Target::Check,
             "read" => Target::Read,
+            "trial" => Target::Trial,
             _ => return None,
         };
         let when = fields.next()?;
@@ -120,12 +123,16 @@ impl Injection {
 struct Schedule {
     waiting: Vec<Injection>,
     squarings: u64,
+    in_trial: bool,
     struck: Vec<String>,
 }
 
 impl Schedule {
     /// The injection, if any, that strikes this operation.
     fn strike(&mut self, target: Target) -> Option<Injection> {
+        if self.in_trial != (target == Target::Trial) {
+            return None;
+        }
         let armed = self
             .waiting
             .iter_mut()
@@ -152,6 +159,10 @@ impl Schedule {
 
     /// How many squarings can pass before one that may be struck.
     fn clear_run(&self) -> u64 {
+        if self.in_trial {
+            let armed = |next: &Injection| next.target == Target::Trial && next.after <= self.squarings;
+            return if self.waiting.iter().any(armed) { 0 } else { u64::MAX };
+        }
         let data = self.waiting.iter().filter(|injection| injection.target == Target::Data);
         data.map(|injection| injection.after.saturating_sub(self.squarings + 1)).min().unwrap_or(u64::MAX)
     }
@@ -187,6 +198,10 @@ impl Injector {
 
     pub fn wrap(&self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
         Box::new(Faulty { engine, injector: self.clone(), last_reading: None, roundoff: None })
+    }
+
+    pub fn set_in_trial(&self, in_trial: bool) {
+        self.schedule().in_trial = in_trial;
     }
 
     pub fn plan_changed(&self) {
@@ -261,7 +276,9 @@ impl Engine for Faulty {
         if let Some(injection) = self.strike(Target::Read)? {
             value = injection.corrupt(&value, self.last_reading.as_ref());
         }
-        self.last_reading = Some(value.clone());
+        if !self.injector.schedule().in_trial {
+            self.last_reading = Some(value.clone());
+        }
         Ok(Snapshot::new(|| value))
     }
 
@@ -274,12 +291,15 @@ impl Engine for Faulty {
     }
 
     fn square(&mut self, x: Register, mut step: Step, mut count: u64) -> Result<()> {
+        let target = if self.injector.schedule().in_trial { Target::Trial } else { Target::Data };
         while count > 0 {
             let clear = self.injector.schedule().clear_run().min(count);
             let done = clear.max(1);
-            self.injector.schedule().squarings += done;
+            if target == Target::Data {
+                self.injector.schedule().squarings += done;
+            }
             match clear {
-                0 => self.operate(Target::Data, x, |engine| engine.square(x, step, 1))?,
+                0 => self.operate(target, x, |engine| engine.square(x, step, 1))?,
                 _ => self.engine.square(x, step, clear)?,
             }
             if let Step::MinusTwo { shift } = &mut step {

@@ -3,9 +3,13 @@
 //! A checkpoint is written once its round-off, its two readings and its value are in order. The Jacobi check
 //! takes far longer, so it follows on a thread of its own, for as many checkpoints as it has time for.
 //! When it fails, the test goes back to the last term that passed.
+//!
+//! That check misses half of all errors, so the plan is also tried between stretches of the test. When a
+//! trial fails, the test goes back to where the last one passed.
 
 use super::background::Background;
 use super::saves::{Saves, Slot};
+use super::trials::has_plan;
 use super::watch::Watch;
 use super::{Leg, Mark, Report, Settings};
 use crate::engine::{Register, Step};
@@ -13,7 +17,7 @@ use crate::residue::Exponent;
 use crate::store::ReadError;
 use crate::theory::ll::{self, Term};
 use crate::theory::machine::{Checked, Fault, Halt, Machine, Result, Symptom, judge_roundoff};
-use crate::theory::shift;
+use crate::theory::{shift, trial};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,6 +29,11 @@ const JACOBI_REST: u32 = 20;
 const QUICK_JACOBI: u64 = 4_000_000;
 /// The last checkpoint lies this far before the end. A prime is confirmed from it.
 const LAST_LEG: u64 = 1000;
+/// A trial follows the first checkpoint after this many intervals, or after `TRIAL_INTERVAL`.
+const SAVES_PER_TRIAL: u32 = 5;
+const TRIAL_INTERVAL: Duration = Duration::from_secs(600);
+/// Such a trial has at most one squaring for this many since the last.
+const WORK_PER_TRIAL: u64 = 400;
 const POLL: Duration = Duration::from_millis(50);
 
 enum Reply {
@@ -97,6 +106,7 @@ pub struct LlRun<'a> {
     disk: Background<Reply>,
     jacobi: Background<JacobiVerdict>,
     next_jacobi: Instant,
+    last_trial: Instant,
 }
 
 impl<'a> LlRun<'a> {
@@ -113,6 +123,7 @@ impl<'a> LlRun<'a> {
             disk: Background::new(),
             jacobi: Background::new(),
             next_jacobi: Instant::now(),
+            last_trial: Instant::now(),
         }
     }
 
@@ -123,11 +134,63 @@ impl<'a> LlRun<'a> {
 
     /// Returns the last term. Whatever the ending, no write is left under way.
     pub fn attempt(&mut self, machine: &mut Machine, watch: &mut Watch) -> Result<Leg<Term>> {
+        if std::mem::take(&mut watch.recovery.plan_condemned) {
+            self.forsake_untried(watch);
+        }
         self.saves.record_state(watch);
         let start = self.restore(watch);
-        let ending = self.drive(&start, machine, watch);
+        // What was not computed under trials, as by GMP or by another program, has to be believed.
+        let passed = &mut self.saves.state.trial_passed;
+        *passed = has_plan(machine).then(|| passed.unwrap_or(u64::MAX).min(start.iteration));
+        let ending = watch.admit(machine, start.iteration).and_then(|()| self.drive(&start, machine, watch));
         let settled = self.collect(watch, Duration::MAX);
+        if let Err(Halt::Fault(Fault { symptom: Symptom::Trial, iteration, .. })) = ending {
+            let errors = &mut watch.recovery.errors;
+            errors.mismatch =
+                errors.mismatch.saturating_add((self.saves.state.trial_passed < Some(iteration)).into());
+            // Now, since a restart on a safer plan would pass its trial and believe the savefiles.
+            self.forsake_untried(watch);
+        }
         ending.and_then(|leg| settled.map(|()| leg))
+    }
+
+    /// Gives up all that came after the last trial that passed. No write may be under way.
+    fn forsake_untried(&mut self, watch: &mut Watch) {
+        let Some(passed) = self.saves.state.trial_passed else { return };
+        self.saves.reject_after(
+            passed,
+            "it comes from a plan that has erred since its last passed trial",
+            watch,
+        );
+        self.saves.state.jacobi_passed.retain(|&iteration| iteration <= passed);
+        self.jacobi = Background::new();
+        (self.latest, self.trusted, self.loaded) = (None, None, None);
+    }
+
+    /// Tries the plan after the checkpoint at `iteration`, if that is due or the run is `pausing`.
+    fn vouch(
+        &mut self,
+        iteration: u64,
+        pausing: bool,
+        machine: &mut Machine,
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let Some(passed) = self.saves.state.trial_passed else { return Ok(()) };
+        let work = iteration.saturating_sub(passed);
+        let due = self.last_trial.elapsed() >= (self.saves.interval() * SAVES_PER_TRIAL).min(TRIAL_INTERVAL);
+        let most = self.settings.iterations.filter(|_| pausing).unwrap_or(work / WORK_PER_TRIAL);
+        if !(pausing || due) || !watch.try_plan(machine, most, iteration)? {
+            return Ok(());
+        }
+        self.last_trial = Instant::now();
+        watch.recovery.failed_trials = 0;
+        self.collect(watch, Duration::MAX)?;
+        if self.saves.failure().is_none() {
+            self.saves.state.trial_passed = Some(iteration);
+            self.saves.record_state(watch);
+        }
+        watch.start_lap(iteration);
+        Ok(())
     }
 
     fn restore(&mut self, watch: &mut Watch) -> Arc<Term> {
@@ -145,7 +208,7 @@ impl<'a> LlRun<'a> {
         } else {
             self.trusted.insert(Arc::new(Term::first(self.exponent))).clone()
         };
-        self.limit = Some(term.iteration.saturating_add(self.settings.iterations.unwrap_or(u64::MAX)));
+        self.limit.get_or_insert(term.iteration.saturating_add(self.settings.iterations.unwrap_or(u64::MAX)));
         self.latest.insert(term).clone()
     }
 
@@ -197,6 +260,7 @@ impl<'a> LlRun<'a> {
             }
             if save {
                 self.checkpoint(*data, machine, watch)?;
+                self.vouch(data.iteration, Some(data.iteration) == limit, machine, watch)?;
             }
             if Some(data.iteration) == limit {
                 self.wind_down(machine, watch)?;
@@ -301,7 +365,7 @@ impl<'a> LlRun<'a> {
         let mut last_good = self.trusted.as_ref().map(|term| term.iteration);
         if let (None, Some((path, iteration))) = (last_good, self.loaded.take()) {
             self.saves.reject(&path, &ReadError::Damaged("its value fails the Jacobi check".into()), watch);
-            last_good = Some(iteration);
+            (last_good, self.limit) = (Some(iteration), None);
             // This says nothing about today's hardware, and the savefiles will run out.
             watch.recovery.advanced_to(u64::MAX);
         }
@@ -333,6 +397,7 @@ impl<'a> LlRun<'a> {
         let report = watch.measure(machine, data.iteration)?;
         let last = data.finish(machine)?;
         self.start_jacobi(Arc::new(last.clone()), Term::check_jacobi);
+        watch.try_plan(machine, trial::length(self.total), self.total)?;
         self.await_jacobi(machine, watch)?;
         if let Some(from) = self.latest.as_ref().filter(|_| last.value.is_zero()) {
             let shift =

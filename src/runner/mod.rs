@@ -10,17 +10,20 @@ mod exercise;
 mod inject;
 mod ll_run;
 mod pipeline;
+mod processor;
 mod proof_points;
 mod proving;
 mod recovery;
 mod saves;
 mod settings;
 mod supervisor;
+mod trials;
 mod watch;
 mod work;
 
 pub use events::{Ending, Mark, Observer, Progress, ProofStage, Report, RunError};
 pub use exercise::{bench, stress};
+pub use processor::Processor;
 pub use proving::{Verification, verify};
 pub use settings::{BLOCK_LENGTHS, MAX_PROOF_POWER, Settings};
 
@@ -142,11 +145,11 @@ pub fn run(
         observer.note("an earlier run has finished this test");
         return Ok(Ending::Finished(outcome));
     }
-    let ending = work::perform(
-        job,
-        settings,
-        &mut Supervisor::new(job.exponent, total(job), backend, stop, observer)?,
-    )?;
+    let mut supervisor = Supervisor::new(job.exponent, total(job), backend, stop, observer)?;
+    supervisor.watch.trials.run_length = settings.iterations;
+    processor::check(job, settings, &mut supervisor)?;
+    let ending = work::perform(job, settings, &mut supervisor)?;
+    drop(supervisor);
     if let Ending::Finished(outcome) = &ending {
         let record = Finished { work: work_name(job), aid: job.aid.clone(), outcome: outcome.clone() };
         // The residues go now: a kill just before the clean-up would leave gigabytes behind for good.

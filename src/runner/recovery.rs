@@ -1,18 +1,23 @@
 //! What to do after a wrong value. Every path ends: without checked progress, attempts are counted.
+//!
+//! owl's own code is the first suspect. The hardware is blamed only for errors on the safest plan.
 
 use crate::engine::Trouble;
 use crate::outcome::ErrorCounts;
 use crate::theory::machine::{Fault, Symptom};
 
-/// Wrong values in a row, all different, that condemn the hardware.
+/// Wrong values in a row, all different and on the safest plan, that condemn the hardware.
 pub const MOST_FAILURES: u32 = 6;
+/// Errors of a test, with progress between them, from which it takes the safest plan.
+const MOST_SCATTERED: u32 = 3;
 /// New engines tried in a row. A backend has three kinds of safer plan to offer.
 pub const MOST_PLAN_CHANGES: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
     Retry,
-    Replan(Trouble),
+    /// The text says how the fault came, for the log.
+    Replan(Trouble, &'static str),
     GiveUp,
 }
 
@@ -22,10 +27,23 @@ pub struct Recovery {
     last: Option<Fault>,
     failures: u32,
     plan_changes: u32,
+    /// On this plan. Other checks do not clear the count, since a failed trial undoes LL work that passed them.
+    pub failed_trials: u32,
+    /// A plan was left for its errors, and LL has yet to give up what it computed.
+    pub plan_condemned: bool,
 }
 
 impl Recovery {
-    pub fn remedy(&mut self, fault: Fault) -> Remedy {
+    pub fn remedy(&mut self, fault: Fault, on_safest_plan: bool) -> Remedy {
+        if fault.symptom == Symptom::Trial {
+            self.failed_trials += 1;
+            return match (on_safest_plan, self.failed_trials) {
+                (false, _) => Remedy::Replan(Trouble::FailedTrial, ""),
+                (true, 2) => Remedy::Replan(Trouble::FailedTrial, ", twice on the safest plan"),
+                (true, ..MOST_FAILURES) => Remedy::Retry,
+                _ => Remedy::GiveUp,
+            };
+        }
         // Round-off is looked at only now and then, so if it recurs it may be seen a little earlier.
         let repeated = self.last.replace(fault).is_some_and(|last| {
             let both_roundoff = [last.symptom, fault.symptom] == [Symptom::Roundoff; 2];
@@ -33,9 +51,17 @@ impl Recovery {
         });
         self.count(fault.symptom, repeated);
         self.failures += 1;
+        let recurs = self.failures > 1 || self.errors.total() >= MOST_SCATTERED;
         match (repeated, fault.symptom) {
-            (true, Symptom::Roundoff) => Remedy::Replan(Trouble::Roundoff),
-            (true, _) => Remedy::Replan(Trouble::RepeatedError),
+            // Round-off that a larger size has not cured is no matter of size.
+            (true, Symptom::Roundoff) if on_safest_plan || self.plan_changes == 0 => {
+                Remedy::Replan(Trouble::Roundoff, ", twice in a row")
+            }
+            (true, Symptom::Roundoff) => Remedy::Replan(Trouble::RepeatedError, ", twice in a row"),
+            (true, _) => Remedy::Replan(Trouble::RepeatedError, ", twice with the same wrong value"),
+            _ if recurs && !on_safest_plan => {
+                Remedy::Replan(Trouble::RepeatedError, ", after earlier errors")
+            }
             _ if self.failures < MOST_FAILURES => Remedy::Retry,
             _ => Remedy::GiveUp,
         }
@@ -48,8 +74,8 @@ impl Recovery {
             Symptom::Roundoff => &mut self.errors.roundoff,
             Symptom::Impossible => &mut self.errors.impossible,
             Symptom::Mismatch => &mut self.errors.mismatch,
-            // The counts describe the test, which is over by then.
-            Symptom::Proof => return,
+            // The counts describe the test, and these come before or after it.
+            Symptom::Proof | Symptom::Trial => return,
         };
         *counter = counter.saturating_add(1);
         self.errors.repeated = self.errors.repeated.saturating_add(repeated.into());
@@ -62,6 +88,11 @@ impl Recovery {
         self.plan_changes <= MOST_PLAN_CHANGES
     }
 
+    pub fn plan_changed(&mut self, trouble: Trouble) {
+        self.failed_trials = 0;
+        self.plan_condemned |= trouble != Trouble::Roundoff;
+    }
+
     /// Where the last fault was seen. Checking there again shows whether the same value comes twice.
     pub fn recheck_at(&self) -> Option<u64> {
         self.last.map(|fault| fault.iteration)
@@ -70,7 +101,7 @@ impl Recovery {
     /// A check has passed at `iteration`, further on than any before.
     pub fn advanced_to(&mut self, iteration: u64) {
         if self.recheck_at().is_none_or(|troubled| iteration >= troubled) {
-            *self = Self { errors: self.errors, ..Self::default() };
+            (self.last, self.failures, self.plan_changes) = (None, 0, 0);
         }
     }
 }

@@ -2,7 +2,7 @@
 //! the disk fails. A failed write never stops a test; the next checkpoint is the retry.
 
 use super::watch::Watch;
-use super::{RunError, Settings};
+use super::{Processor, RunError, Settings};
 use crate::outcome::ErrorCounts;
 use crate::residue::{Exponent, Residue};
 use crate::store::ReadError;
@@ -86,6 +86,10 @@ impl Saves {
             let unasked = if family == Family::Ll { fastrand::u64(1..exponent.get()) } else { 0 };
             saves.state.first_shift = asked.unwrap_or(unasked);
             saves.state.jacobi_passed.clear();
+            (saves.state.trial_passed, saves.state.gpu) = (None, None);
+        }
+        if let Processor::Gpu(name) = &settings.processor {
+            saves.state.gpu = Some(name.clone());
         }
         saves.stored_state = saves.state.clone();
         let shift = saves.state.first_shift;
@@ -140,6 +144,15 @@ impl Saves {
         watch.note(format!("{} cannot be used: {error}; {fate}", path.display()));
         if aside.is_none() {
             self.passed_over.push(path.to_owned());
+        }
+    }
+
+    /// Sets aside, newest first, the savefiles that lie beyond `iteration`.
+    pub fn reject_after(&mut self, iteration: u64, reason: &str, watch: &mut Watch) {
+        for entry in self.survey(watch).into_iter().rev() {
+            if self.shelf.read_header(&entry).is_ok_and(|header| header.iteration > iteration) {
+                self.reject(&entry.path, &ReadError::Damaged(reason.into()), watch);
+            }
         }
     }
 
@@ -220,7 +233,8 @@ impl Saves {
             if header.family == Family::Ll && state.jacobi_passed.is_empty() {
                 return Ok(());
             }
-            shelf.prune(iteration, generations, &state.jacobi_passed)
+            let spared: Vec<u64> = state.jacobi_passed.into_iter().chain(state.trial_passed).collect();
+            shelf.prune(iteration, generations, &spared)
         })
     }
 

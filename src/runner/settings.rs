@@ -1,5 +1,6 @@
 //! What the user may choose about a run.
 
+use super::Processor;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -33,6 +34,7 @@ pub struct Settings {
     pub shift: Option<u64>,
     /// `-saveEvery`: the time between checkpoints.
     pub save_interval: Duration,
+    pub processor: Processor,
 }
 
 impl Settings {
@@ -49,6 +51,7 @@ impl Settings {
             no_clean: false,
             shift: None,
             save_interval: Duration::from_secs(120),
+            processor: Processor::ChosenCpu,
         }
     }
 

@@ -2,11 +2,13 @@
 
 use super::inject::Injector;
 use super::recovery::{MOST_FAILURES, Remedy};
+use super::trials::Trials;
 use super::watch::Watch;
 use super::{Observer, RunError};
 use crate::engine::{Backend, Engine, Trouble};
 use crate::residue::Exponent;
 use crate::theory::machine::{self, Fault, Halt, Machine, Symptom};
+use crate::theory::trial;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub struct Supervisor<'a> {
@@ -26,6 +28,7 @@ fn describe(fault: &Fault) -> String {
         Symptom::Impossible => "an impossible value appeared",
         Symptom::Mismatch => "two results for one value differ",
         Symptom::Proof => return "the proof failed its verification".to_owned(),
+        Symptom::Trial => return "the plan failed its trial of checked squarings".to_owned(),
     };
     format!("{what} at iteration {}", fault.iteration)
 }
@@ -40,7 +43,15 @@ impl<'a> Supervisor<'a> {
         observer: &'a mut dyn Observer,
     ) -> Result<Self, RunError> {
         let injector = Injector::from_environment(observer).map_err(RunError::Failed)?;
-        Ok(Self { watch: Watch::new(observer, total), backend, stop, exponent, engine: None, injector })
+        let trials = Trials { length: trial::length(total), injector: injector.clone(), ..Trials::default() };
+        Ok(Self {
+            watch: Watch::new(observer, total, trials),
+            backend,
+            stop,
+            exponent,
+            engine: None,
+            injector,
+        })
     }
 
     /// Words in the current transform.
@@ -50,14 +61,23 @@ impl<'a> Supervisor<'a> {
 
     fn adopt(&mut self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
         self.watch.observer.engine_opened(&engine.describe());
+        self.watch.trials.passed = false;
         match &self.injector {
             Some(injector) => injector.wrap(engine),
             None => engine,
         }
     }
 
-    /// Runs `attempt`, and again after each fault. `None` if it was stopped.
+    /// Runs `attempt` on a plan that has passed its trial, and again after each fault. `None` if it was stopped.
     pub fn persist<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Machine, &mut Watch) -> machine::Result<T>,
+    ) -> Result<Option<T>, RunError> {
+        self.persist_untried(|machine, watch| watch.admit(machine, 0).and_then(|()| attempt(machine, watch)))
+    }
+
+    /// The same for an attempt that makes its own trials, or needs none.
+    pub fn persist_untried<T>(
         &mut self,
         mut attempt: impl FnMut(&mut Machine, &mut Watch) -> machine::Result<T>,
     ) -> Result<Option<T>, RunError> {
@@ -90,19 +110,14 @@ impl<'a> Supervisor<'a> {
 
     fn recover(&mut self, fault: Fault) -> Result<(), RunError> {
         let what = describe(&fault);
-        match self.watch.recovery.remedy(fault) {
+        match self.watch.recovery.remedy(fault, self.backend.is_on_safest_plan()) {
             Remedy::Retry => {
                 self.watch.note(format!("{what}; going back to the last good state"));
                 self.forget_roundoff()
             }
-            Remedy::Replan(Trouble::Roundoff) => {
-                self.replan(Trouble::Roundoff, &format!("{what}, twice in a row"))
-            }
-            Remedy::Replan(trouble) => {
-                self.replan(trouble, &format!("{what}, twice with the same wrong value"))
-            }
+            Remedy::Replan(trouble, how) => self.replan(trouble, &format!("{what}{how}")),
             Remedy::GiveUp => Err(RunError::Failed(format!(
-                "{what}: {MOST_FAILURES} errors in a row, with changing values. The hardware of {} is unreliable: \
+                "{what}: {MOST_FAILURES} errors in a row on the safest plan. The hardware of {} is unreliable: \
                  lower its clocks, check its cooling and power, and try it with -stress. Good savefiles are kept",
                 self.backend.name()
             ))),
@@ -133,6 +148,7 @@ impl<'a> Supervisor<'a> {
             return Ok(());
         };
         self.watch.note(format!("{reason}; moving to a safer plan"));
+        self.watch.recovery.plan_changed(trouble);
         if let Some(injector) = &self.injector {
             injector.plan_changed();
         }

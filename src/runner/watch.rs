@@ -1,6 +1,7 @@
 //! Keeps the speed, the round-off and the errors of a run, and tells the observer.
 
 use super::recovery::Recovery;
+use super::trials::Trials;
 use super::{Mark, Observer, Progress, Report};
 use crate::theory::machine::{Machine, Result, judge_roundoff};
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ const SHORTEST_LAP: Duration = Duration::from_millis(200);
 pub struct Watch<'a> {
     pub observer: &'a mut dyn Observer,
     pub recovery: Recovery,
+    pub trials: Trials,
     total: u64,
     lap_start: (Instant, u64),
     /// Of the last whole lap.
@@ -20,11 +22,12 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(observer: &'a mut dyn Observer, total: u64) -> Self {
+    pub fn new(observer: &'a mut dyn Observer, total: u64, trials: Trials) -> Self {
         let now = Instant::now();
         Self {
             observer,
             recovery: Recovery::default(),
+            trials,
             total,
             lap_start: (now, 0),
             per_iteration: None,

@@ -160,7 +160,7 @@ impl Work<'_, '_> {
 
     fn ll(&mut self, exponent: Exponent) -> Result<Outcome, Early> {
         let mut run = LlRun::new(exponent, self.saves()?, self.settings);
-        let leg = self.supervisor.persist(|machine, watch| run.attempt(machine, watch));
+        let leg = self.supervisor.persist_untried(|machine, watch| run.attempt(machine, watch));
         let saved = run.saved();
         let last = self.reached_end(leg, &mut run.saves, saved)?.value;
         Ok(self

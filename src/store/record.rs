@@ -29,6 +29,12 @@ pub struct State {
     pub jacobi_passed: Vec<u64>,
     /// The iteration and res64 of the unverified savefile, whose name does not guard its header.
     pub unverified: Option<(u64, u64)>,
+    /// The LL savefile, by iteration, after which the last trial passed. Later ones fall if one fails.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial_passed: Option<u64>,
+    /// The name of the last GPU that the test ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<String>,
 }
 
 impl Record for State {

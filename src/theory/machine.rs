@@ -61,6 +61,8 @@ pub enum Symptom {
     /// Two readings or two computations of one value differ.
     Mismatch,
     Proof,
+    /// The check of a trial, which is no part of the job.
+    Trial,
 }
 
 impl Fault {

@@ -8,3 +8,4 @@ pub mod ll;
 pub mod machine;
 pub mod proof;
 pub mod shift;
+pub mod trial;

@@ -8,6 +8,8 @@ pub mod common;
 mod arithmetic;
 mod fallback;
 mod faults;
+mod lost_card;
 mod oclgrind;
 mod shim;
 mod tools;
+mod trust;

@@ -9,11 +9,14 @@
 //   SHIM_GPU           reports a GPU
 //   SHIM_REFUSE_ABOVE  wider launches fail, with the error SHIM_REFUSAL
 //   SHIM_WRONG_ABOVE   a reading after a wider launch has a bit flipped
+//   SHIM_WRONG_FP64    so has a reading after the build of FP64 kernels
+//   SHIM_DROP_FUSED    one launch in so many of the fused carry does nothing: too rare for the known answer
 //   SHIM_LOST_AFTER    later launches and all releases fail
 //   SHIM_HANG_AFTER    after so many launches no event completes
 //   SHIM_HOLD_UP       a kernel whose launches wait for another program, and are mostly interrupted by it
 //   SHIM_NO_CLOCK      the device's clock stands still
 
+#define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
@@ -27,8 +30,8 @@
 
 #define TIME_SLICE_US 10000
 
-static long launches, held_up;
-static int interrupted;
+static long launches, held_up, fused;
+static int interrupted, built_fp64;
 static size_t last_group;
 
 static long setting(const char *name) { return getenv(name) ? atol(getenv(name)) : 0; }
@@ -60,6 +63,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *lengths, cl_int *status) {
   note("source\n%.*s\n", (int)lengths[0], texts[0]);
+  built_fp64 = memmem(texts[0], lengths[0], "double", 6) != NULL;
   return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);
 }
 
@@ -81,6 +85,8 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_memory, &local_memory, NULL);
   note("launch %s %zu %lu\n", name, *local, (unsigned long)local_memory);
   last_group = *local;
+  if (setting("SHIM_DROP_FUSED") && !strcmp(name, "carry_fused") && ++fused % setting("SHIM_DROP_FUSED") == 0)
+    return REAL(clEnqueueMarkerWithWaitList)(queue, waits, wait_list, event);
   int waits_for_other = getenv("SHIM_HOLD_UP") && !strcmp(getenv("SHIM_HOLD_UP"), name);
   if (waits_for_other) usleep(TIME_SLICE_US);
   interrupted = waits_for_other && ++held_up % 3;
@@ -91,7 +97,7 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocki
                            cl_uint waits, const cl_event *wait_list, cl_event *event) {
   note("transfer\n");
   cl_int status = REAL(clEnqueueReadBuffer)(queue, buffer, blocking, offset, size, host, waits, wait_list, event);
-  if (exceeds(last_group, "SHIM_WRONG_ABOVE")) ((char *)host)[size / 2] ^= 1;
+  if (exceeds(last_group, "SHIM_WRONG_ABOVE") || (built_fp64 && setting("SHIM_WRONG_FP64"))) ((char *)host)[size / 2] ^= 1;
   return status;
 }
 

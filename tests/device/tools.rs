@@ -28,7 +28,7 @@ fn tune_stores_a_plan_that_the_next_run_takes() {
 #[test]
 fn tune_accepts_no_plan_that_gives_a_wrong_answer() {
     let folder = Folder::with_work("Test=9941\n");
-    let run = through_shim(&folder, "-tune -fft 64x8 -wg 512", &[("SHIM_WRONG_ABOVE", "1")]);
+    let run = through_shim(&folder, "-tune -fft 64x8 -wg 512 -arith fp64", &[("SHIM_WRONG_ABOVE", "1")]);
     run.exits(1).says("the known answer came out wrong").says("no plan works");
     assert!(!folder.text("owl-tune.json").contains("radices"));
 }

@@ -1,11 +1,15 @@
-//! Folders that owl 0.1.0 and PRPLL left behind. A fixture is never changed: each release adds its own.
+//! Folders that owl's releases and PRPLL left behind. A fixture is never changed: each release adds its own.
 
 use crate::common::{Folder, reference_data};
 use crate::support::*;
 use std::path::Path;
 
+fn fixture_of(release: &str, name: &str) -> Folder {
+    copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runs/fixtures").join(release).join(name))
+}
+
 fn fixture(name: &str) -> Folder {
-    copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runs/fixtures/0.1.0").join(name))
+    fixture_of("0.1.0", name)
 }
 
 #[test]
@@ -41,6 +45,19 @@ fn results_that_0_1_0_could_not_hand_in_are_reported_without_work() {
 #[test]
 fn a_prime_that_0_1_0_reported_is_tested_afresh() {
     finish(&fixture("reported"), "").says("starts afresh").never_says("resuming");
+}
+
+#[test]
+fn an_ll_test_of_0_2_0_knows_its_card_and_its_last_passed_trial() {
+    let folder = fixture_of("0.2.0", "ll-on-gpu");
+    folder.write("vendors/nothing.txt", "");
+    let lost = crate::common::run(folder.command("").env("OCL_ICD_VENDORS", folder.path("vendors")));
+    lost.exits(1).says("ran on the GPU Radeon VII");
+    with_faults(&folder, "-device 0 -allowCpu", "flip:trial:0:plan")
+        .exits(0)
+        .says("resuming at iteration 401")
+        .says("resuming at iteration 400");
+    right_result(&folder);
 }
 
 #[test]

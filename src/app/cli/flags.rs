@@ -74,6 +74,9 @@ pub struct Flags {
     /// Choose the device by its PCI address, such as 0a:00.0
     #[arg(long, value_name = "ADDRESS", value_parser = values::pci_address, help_heading = DEVICE)]
     pub pci: Option<String>,
+    /// Let a CPU take a test that ran on a GPU, or that needs over a month
+    #[arg(long = "allowCpu", help_heading = DEVICE)]
+    pub allow_cpu: bool,
     /// Run N tests at once on each device
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = DEVICE)]
     #[arg(value_parser = value_parser!(u8).range(1..=16).map(usize::from))]

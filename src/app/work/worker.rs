@@ -31,6 +31,10 @@ impl Backend for Abandonable<'_> {
         self.unsaved.except_during(|| self.backend.open(exponent))
     }
 
+    fn is_on_safest_plan(&self) -> bool {
+        self.backend.is_on_safest_plan()
+    }
+
     fn open_safer(
         &mut self,
         exponent: Exponent,
@@ -76,6 +80,7 @@ impl<'a> Worker<'a> {
         if task.owes_p1 {
             log.note(&format!("{exponent} P-1 is owed and was not done: owl runs the test without it"));
         }
+        self.settings.processor = devices::processor(self.target, self.shared.flags, exponent, task.queued);
         let before = runner::status(job, &self.settings);
         let mut display = Display::of_job(job, log.clone(), self.shared.flags.log.is_some());
         let ending = runner::run(job, &mut self.backend, &self.settings, &stop::FLAG, &mut display);

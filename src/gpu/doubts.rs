@@ -1,0 +1,73 @@
+//! What has gone wrong on a device, so that a restart does not take it up again. It is stored with
+//! the device's tuning; `docs/formats.md` gives the fields.
+
+use super::choice::Variant;
+use crate::plan::{Arithmetic, Carry, Plan};
+use crate::residue::Exponent;
+use serde::{Deserialize, Serialize};
+
+/// Older ones belong to tests that are long over.
+const RETREATS_KEPT: usize = 64;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Doubts {
+    /// A plan has failed its trial, so every exponent takes the safest.
+    pub failed_trial: bool,
+    /// These gave no right known answer where another arithmetic did.
+    pub wrong_arithmetics: Vec<Arithmetic>,
+    pub retreats: Vec<Retreat>,
+}
+
+/// What recovery chose for an exponent. The planner fills in the rest of the plan.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retreat {
+    pub exponent: u64,
+    pub arithmetic: Arithmetic,
+    pub words: u64,
+    pub group: u32,
+    pub safest: bool,
+}
+
+impl Retreat {
+    pub fn describes(&self, plan: &Plan) -> bool {
+        (plan.arithmetic, plan.size().words, plan.group()) == (self.arithmetic, self.words, self.group)
+    }
+}
+
+impl Doubts {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn retreat(&self, exponent: Exponent) -> Option<Retreat> {
+        self.retreats.iter().find(|retreat| retreat.exponent == exponent.get()).copied()
+    }
+
+    pub fn need_safest(&self, exponent: Exponent) -> bool {
+        self.failed_trial || self.retreat(exponent).is_some_and(|retreat| retreat.safest)
+    }
+
+    pub fn retreat_to(&mut self, exponent: Exponent, variant: &Variant) {
+        let (exponent, plan) = (exponent.get(), &variant.plan);
+        let (arithmetic, words, group) = (plan.arithmetic, plan.size().words, plan.group());
+        self.retreats.retain(|retreat| retreat.exponent != exponent);
+        self.retreats.insert(0, Retreat { exponent, arithmetic, words, group, safest: variant.is_safest() });
+        self.retreats.truncate(RETREATS_KEPT);
+    }
+}
+
+impl Variant {
+    /// The same shape in the plainest code: no group waits for another, and no vendor's instructions.
+    pub(super) fn safest(self) -> Self {
+        Self { plan: Plan { carry: Carry::Long, ..self.plan }, vendor: false }
+    }
+
+    pub(super) fn safest_if(self, doubted: bool) -> Self {
+        if doubted { self.safest() } else { self }
+    }
+
+    pub(super) fn is_safest(&self) -> bool {
+        *self == self.clone().safest()
+    }
+}

@@ -1,0 +1,49 @@
+//! Keeps a test off a CPU that nobody asked for, where a lost driver would leave it for years.
+
+use super::exercise::time_per_squaring;
+use super::supervisor::Supervisor;
+use super::{RunError, Settings, Status, shelf, status};
+use crate::job::Job;
+use crate::store::record::{self, State};
+
+const DAY: f64 = 24.0 * 3600.0;
+const MONTH: f64 = 31.0 * DAY;
+/// Seconds for each bit of a squaring on the slowest CPU. A job that is short even so is not timed.
+const SLOWEST: f64 = 50e-9;
+const ADVICE: &str = "Check the GPU's driver with owl -selfcheck, or give -allowCpu to run on the CPU anyway";
+
+/// What a job runs on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Processor {
+    /// Its name is recorded with the test.
+    Gpu(String),
+    /// By `-device cpu` or `-allowCpu`, or for an exponent that no GPU takes.
+    ChosenCpu,
+    /// GMP or an OpenCL device that is no GPU, by default or by its number.
+    UnaskedCpu { queued: bool },
+}
+
+/// Fails if `job` must not run here. It changes no file.
+pub fn check(job: &Job, settings: &Settings, supervisor: &mut Supervisor) -> Result<(), RunError> {
+    let Processor::UnaskedCpu { queued } = settings.processor else { return Ok(()) };
+    let Status { iteration, total, .. } = status(job, settings);
+    let state = record::read::<State>(&shelf(job, settings).record_path::<State>()).ok().flatten();
+    if let Some(card) = state.and_then(|state| state.gpu).filter(|_| iteration > 0) {
+        return Err(RunError::Failed(format!(
+            "this test ran on the GPU {card}, and only a CPU is at hand for it now. {ADVICE}"
+        )));
+    }
+    let left = (total - iteration).min(settings.iterations.unwrap_or(u64::MAX)) as f64;
+    if !queued || left * job.exponent.get() as f64 * SLOWEST < MONTH {
+        return Ok(());
+    }
+    let each = supervisor.persist_untried(|machine, _| time_per_squaring(machine))?.unwrap_or_default();
+    let seconds = left * each.as_secs_f64();
+    if seconds > MONTH {
+        return Err(RunError::Failed(format!(
+            "this test would take {:.0} days on a CPU, which nobody asked for. {ADVICE}",
+            seconds / DAY
+        )));
+    }
+    Ok(())
+}
