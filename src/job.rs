@@ -89,17 +89,18 @@ impl Job {
     }
 }
 
+/// Whether `divisor` is a factor of 2^E - 1.
+pub fn divides(exponent: Exponent, divisor: &Integer) -> bool {
+    *divisor > 1 && Integer::from(2).pow_mod(&exponent.get().into(), divisor).is_ok_and(|power| power == 1)
+}
+
 /// Requires that `factors` together divide 2^E - 1 and leave something of it.
 pub fn validate_factors(exponent: Exponent, factors: &[Integer]) -> Result<(), String> {
-    let divides = |divisor: &Integer| {
-        *divisor > 1
-            && Integer::from(2).pow_mod(&exponent.get().into(), divisor).is_ok_and(|power| power == 1)
-    };
-    if let Some(factor) = factors.iter().find(|factor| !divides(factor)) {
+    if let Some(factor) = factors.iter().find(|factor| !divides(exponent, factor)) {
         return Err(format!("{factor} is not a factor of 2^{exponent} - 1"));
     }
     let product: Integer = factors.iter().product();
-    if factors.len() > 1 && !divides(&product) {
+    if factors.len() > 1 && !divides(exponent, &product) {
         return Err(format!(
             "the product of the factors does not divide 2^{exponent} - 1; is one given twice?"
         ));

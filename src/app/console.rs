@@ -1,39 +1,25 @@
-//! All output: plain lines, the log file, and progress bars on a terminal.
+//! Lines of output, and the log file.
 //!
 //! No failure to print or to log ever stops a test.
 
+use super::screen::{self, Stream};
 use super::stop;
 use crate::files::lock::Patience;
 use crate::files::results::TIME_FORMAT;
-use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
+use crate::store::create;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-static BARS: LazyLock<MultiProgress> =
-    LazyLock::new(|| MultiProgress::with_draw_target(ProgressDrawTarget::stdout_with_hz(4)));
-
-fn write_line(mut stream: impl Write, text: &str) {
-    let _ = BARS.suspend(|| stream.write_all(format!("{text}\n").as_bytes()));
-}
-
+/// For an answer, of which no line may be lost: it waits for a slow reader, as a log's lines never do.
 pub fn print(text: &str) {
-    write_line(io::stdout(), text);
+    screen::make_room();
+    screen::show(Stream::Output, text);
 }
 
 pub fn complain(text: &str) {
-    write_line(io::stderr(), &format!("owl: {text}"));
-}
-
-pub fn shows_bars() -> bool {
-    !BARS.is_hidden()
-}
-
-/// A bar that is drawn only on a terminal.
-pub fn new_bar() -> ProgressBar {
-    BARS.add(ProgressBar::no_length().with_finish(indicatif::ProgressFinish::AndClear))
+    screen::show(Stream::Error, &format!("owl: {text}"));
 }
 
 /// Dated lines for the console and, if there is one, a log file.
@@ -46,12 +32,12 @@ impl Log {
     }
 
     pub fn note(&self, text: &str) {
-        print(&self.record(text));
+        screen::show(Stream::Output, &self.record(text));
     }
 
     /// Like a note, on standard error.
     pub fn warn(&self, text: &str) {
-        write_line(io::stderr(), &self.record(text));
+        screen::show(Stream::Error, &self.record(text));
     }
 
     /// Writes to the file alone, and returns what it wrote.
@@ -62,7 +48,7 @@ impl Log {
         let dated = dated.join("\n");
         // Opened for each line, so that the log can be moved or deleted while owl runs.
         if let Some(path) = &self.0
-            && let Err(error) = (File::options().append(true).create(true).open(path))
+            && let Err(error) = create::open(path, File::options().append(true))
                 .and_then(|mut file| file.write_all(format!("{dated}\n").as_bytes()))
             && !WARNED.swap(true, Ordering::Relaxed)
         {

@@ -5,6 +5,7 @@ mod console;
 mod devices;
 mod modes;
 mod progress;
+mod screen;
 mod status;
 mod stop;
 mod tools;
@@ -39,6 +40,7 @@ pub fn main() -> ExitCode {
             Exit::Usage
         }
     };
+    stop::linger(exit);
     if exit == Exit::Failure {
         // The driver of a hung device may never return from its exit handlers.
         crate::os::exit_now(exit as u8);

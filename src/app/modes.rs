@@ -4,6 +4,7 @@ use super::cli::Flags;
 use super::console::{self, Log, print};
 use super::devices::{self, Target};
 use super::progress::{Display, time_left};
+use super::status::Listing;
 use super::{status, stop, tools};
 use crate::gpu::Device;
 use crate::residue::Exponent;
@@ -13,6 +14,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// What `-tune` takes where there is no work: about where GIMPS hands out first tests and double checks.
+const TODAYS_EXPONENTS: [u64; 2] = [140_000_000, 78_000_000];
 
 /// Runs the mode that the flags ask for; `None` if they ask for none.
 pub fn run(flags: &Flags) -> Option<Result<()>> {
@@ -32,16 +36,33 @@ pub fn run(flags: &Flags) -> Option<Result<()>> {
         let exponents = exponents.clone().unwrap_or_default().0;
         on_each_device(flags, |device| tools::roe(context, device, &exponents, flags.iters))
     } else if flags.tune.is_some() {
-        exponents(flags).and_then(|all| on_each_device(flags, |device| tools::tune(context, device, &all)))
+        tune(flags, context)
     } else if let Some(folder) = &flags.dump {
-        exponents(flags)
-            .and_then(|all| on_each_device(flags, |device| tools::dump(context, device, all[0], folder)))
+        exponents(flags).and_then(|all| {
+            let first = *all.first().context("the queue has no work: name an exponent with -prp")?;
+            on_each_device(flags, |device| tools::dump(context, device, first, folder))
+        })
     } else {
-        let exponents = &flags.bench.as_ref()?.0;
+        if let Some((exponent, reason)) = flags.untestable() {
+            print(&format!("{reason}: owl times PRP squarings of M{exponent}, and writes no result"));
+        } else {
+            flags.bench.as_ref()?;
+        }
+        let exponents = &named_exponents(flags);
         let bench =
             |target: &Target| tools::bench(context, target.as_ref(), exponents, flags.iters, flags.workers);
         targets(flags).and_then(|targets| targets.iter().try_for_each(bench))
     })
+}
+
+fn tune(flags: &Flags, context: &tools::Context) -> Result<()> {
+    let mut exponents = exponents(flags)?;
+    if exponents.is_empty() {
+        let [first, double] = TODAYS_EXPONENTS;
+        print(&format!("the queue has no work: tuning for today's exponents, {first} and {double}"));
+        exponents.extend(TODAYS_EXPONENTS.into_iter().filter_map(Exponent::new));
+    }
+    on_each_device(flags, |device| tools::tune(context, device, &exponents))
 }
 
 /// The report is needed most when the named device cannot be found, so it comes before that error.
@@ -68,17 +89,16 @@ fn named_exponents(flags: &Flags) -> Vec<Exponent> {
     flags.prp.or(flags.ll).into_iter().chain(flags.bench.clone().unwrap_or_default().0).collect()
 }
 
-/// The exponents of `-prp`, `-ll` or `-bench`, or else of the queues: each once, and at least one.
+/// The exponents of `-prp`, `-ll` or `-bench`, or else of the queues: each once.
 fn exponents(flags: &Flags) -> Result<Vec<Exponent>> {
     let mut exponents = named_exponents(flags);
     if exponents.is_empty() {
         for queue in flags.queues() {
-            exponents.extend(status::read(&queue, flags)?.0.iter().map(|job| job.exponent));
+            exponents.extend(Listing::read(&queue, flags)?.jobs().map(|job| job.exponent));
         }
     }
     let mut seen = HashSet::new();
     exponents.retain(|&exponent| seen.insert(exponent));
-    ensure!(!exponents.is_empty(), "the queue has no work: name an exponent with -prp");
     Ok(exponents)
 }
 

@@ -2,16 +2,16 @@
 //!
 //! The client takes the iteration from `E OK   N` and the speed from a whole number before ` us/it`.
 
-use super::console::{self, Log};
+use super::console::Log;
+use super::screen::{self, Bar, Face};
 use crate::engine::Description;
 use crate::job::{Job, Kind};
 use crate::runner::{Mark, Observer, Progress, ProofStage, Report};
-use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
 
 pub struct Display {
     log: Log,
-    bar: ProgressBar,
+    bar: Bar,
     /// Begins each line: the exponent and a space, where there is one.
     lead: String,
     title: String,
@@ -49,16 +49,14 @@ fn eta(progress: &Progress) -> String {
 
 impl Display {
     pub fn new(title: &str, log: Log) -> Self {
-        let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg}");
-        let bar = console::new_bar().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         let (lead, title) = (String::new(), title.to_owned());
         Self {
             log,
-            bar,
+            bar: Bar::new(),
             lead,
             title,
             unchecked_mark: "  ",
-            prints_all: !console::shows_bars(),
+            prints_all: !screen::shows_bars(),
             roundoff: None,
         }
     }
@@ -76,12 +74,9 @@ impl Display {
     }
 
     fn draw(&self, stage: &str, done: u64, total: u64, details: &str) {
-        self.bar.update(|bar| {
-            bar.set_len(total);
-            bar.set_pos(done);
-        });
-        self.bar.set_prefix(format!("{}{stage}", self.title));
-        self.bar.set_message(format!("{:.2}%{details}", percent(done, total)));
+        let (title, details) =
+            (format!("{}{stage}", self.title), format!("{:.2}%{details}", percent(done, total)));
+        self.bar.draw(Face { title, done, total, details });
     }
 }
 
@@ -92,7 +87,7 @@ impl Observer for Display {
     }
 
     fn progress(&mut self, progress: &Progress) {
-        if !console::shows_bars() {
+        if !screen::shows_bars() {
             return;
         }
         let mut details = String::new();

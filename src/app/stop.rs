@@ -3,6 +3,7 @@
 //! The first request sets [`FLAG`], and work that has something to save ends by itself. What is left
 //! after that, such as a driver's compiler, is abandoned. A second request ends the process at once.
 
+use super::screen::{self, Stream};
 use super::{Exit, console};
 use crate::os;
 use std::sync::OnceLock;
@@ -33,21 +34,33 @@ pub fn fail_if_abandoned() {
     EXIT_IF_ABANDONED.store(Exit::Failure as u8, SeqCst);
 }
 
-/// Prints nothing itself: an output that blocks must not keep a second request from being heard.
+/// Waits until the output has been read. A stop ends that wait, and the process with this code.
+pub fn linger(exit: Exit) {
+    EXIT_IF_ABANDONED.store(exit as u8, SeqCst);
+    screen::flush(Duration::MAX);
+}
+
 fn on_request() {
     static FIRST: OnceLock<Instant> = OnceLock::new();
     if FIRST.get_or_init(Instant::now).elapsed() > ECHO {
         os::exit_now(Exit::Failure as u8);
     }
+    if !requested() {
+        screen::show(Stream::Output, "stopping; a second Ctrl-C exits without saving");
+    }
+    request();
+}
+
+pub fn request() {
     if FLAG.swap(true, SeqCst) {
         return;
     }
-    std::thread::spawn(|| console::print("stopping; a second Ctrl-C exits without saving"));
     std::thread::spawn(|| {
         std::thread::sleep(GRACE);
         while UNSAVED.load(SeqCst) > 0 {
             std::thread::sleep(GRACE / 10);
         }
+        screen::flush(GRACE / 2);
         os::exit_now(EXIT_IF_ABANDONED.load(SeqCst));
     });
 }

@@ -4,16 +4,17 @@
 //! proof in `proof/`. So where it is at work, a proof waits in `proof-held/` until the client's sent
 //! file shows the result that carries its MD5.
 
+use super::lock::{FileLock, Patience};
 use super::results::{self, PROGRAM, TIME_FORMAT};
 use super::{here, name_between, paths_in};
 use crate::outcome::ProofFile;
-use crate::store::durable;
-use md5::{Digest, Md5};
-use serde_json::Value;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use crate::store::{durable, proof_file};
+use serde::Deserialize;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
+const SETTINGS: &str = "prime.ini";
 const PUBLISHED: &str = "proof";
 const HELD: &str = "proof-held";
 
@@ -46,34 +47,39 @@ pub struct Outbox {
     folder: PathBuf,
 }
 
-/// A result of owl's, as far as sending it goes.
-#[derive(PartialEq)]
+/// A result, as far as sending it goes.
+#[derive(PartialEq, Eq, Hash, Deserialize)]
 struct Reported {
+    program: Program,
     exponent: u64,
     timestamp: String,
-    proof_md5: Option<String>,
+    proof: Option<Proof>,
 }
 
-fn reported_in(path: &Path) -> Vec<Reported> {
-    let lines = results::lines(path).into_iter().flatten().map_while(Result::ok);
-    let ours = lines.filter_map(|line| {
-        let result: Value = serde_json::from_slice(&line).ok()?;
-        (result["program"]["name"] == PROGRAM).then_some(Reported {
-            exponent: result["exponent"].as_u64()?,
-            timestamp: result["timestamp"].as_str()?.to_owned(),
-            proof_md5: result["proof"]["md5"].as_str().map(str::to_owned),
-        })
-    });
-    ours.collect()
+#[derive(PartialEq, Eq, Hash, Deserialize)]
+struct Program {
+    name: String,
 }
 
-fn md5_of(path: &Path) -> io::Result<String> {
-    let (mut file, mut hash) = (BufReader::new(File::open(path)?), Md5::new());
-    while !file.fill_buf()?.is_empty() {
-        hash.update(file.buffer());
-        file.consume(file.buffer().len());
-    }
-    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+#[derive(PartialEq, Eq, Hash, Deserialize)]
+struct Proof {
+    md5: String,
+}
+
+/// owl's results in a file.
+fn reported_in(path: PathBuf) -> impl Iterator<Item = Reported> {
+    let lines = results::lines(&path).into_iter().flatten().map_while(Result::ok);
+    let all = lines.filter_map(|line| serde_json::from_slice::<Reported>(&line).ok());
+    all.filter(|result| result.program.name == PROGRAM)
+}
+
+/// Whether a client in `home` was given `folder` by its `--dir`.
+fn is_served_from(home: &Path, folder: &Path) -> bool {
+    let settings = fs::read(home.join(SETTINGS)).unwrap_or_default();
+    String::from_utf8_lossy(&settings).lines().filter_map(|line| line.split_once('=')).any(|(key, value)| {
+        key.trim().eq_ignore_ascii_case("directory")
+            && same_file::is_same_file(home.join(value.trim()), folder).unwrap_or(false)
+    })
 }
 
 impl Outbox {
@@ -85,26 +91,42 @@ impl Outbox {
         paths_in(&self.folder).filter(move |path| name_between(path, prefix, ".txt").is_some())
     }
 
-    /// A client that serves several folders has its `prime.ini` in only one, and a sent file in each.
+    /// Every results file and sent file here, and `other`.
+    pub fn results_files(&self, other: Option<&Path>) -> Vec<PathBuf> {
+        let mut files: Vec<PathBuf> = self.files("results").chain(other.map(Path::to_owned)).collect();
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    /// A client that serves several folders has its settings in only one, most often the one above
+    /// them, and a sent file in each once it has sent something.
     pub fn has_client(&self) -> bool {
-        self.folder.join("prime.ini").exists() || self.files("results_sent").next().is_some()
+        let folder = Path::new(".").join(&self.folder).canonicalize().unwrap_or_default();
+        // Where a link leads to the folder, the way by which the user came may pass the client.
+        let typed = std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default();
+        self.files("results_sent").next().is_some()
+            || folder.ancestors().take(2).any(|home| home.join(SETTINGS).exists())
+            || folder.ancestors().chain(typed.ancestors()).any(|home| is_served_from(home, &folder))
     }
 
     /// Moves a finished proof to where it belongs, unless that was done before, and names the place.
-    pub fn deposit(&self, proof: &ProofFile) -> io::Result<Option<PathBuf>> {
+    pub fn deposit(&self, proof: &ProofFile, patience: Patience) -> io::Result<Option<PathBuf>> {
         let place = if self.has_client() { HELD } else { PUBLISHED };
-        proof.path.is_file().then(|| self.move_into(place, &proof.path)).transpose()
+        proof.path.is_file().then(|| self.move_into(place, &proof.path, patience)).transpose()
     }
 
-    fn move_into(&self, place: &str, proof: &Path) -> io::Result<PathBuf> {
+    fn move_into(&self, place: &str, proof: &Path, patience: Patience) -> io::Result<PathBuf> {
         let folder = self.folder.join(place);
-        let target = folder.join(proof.file_name().unwrap_or_default());
         durable::create_dir(&folder)?;
+        // The owls of a pool must not choose one name at once.
+        let _lock = FileLock::acquire_if_possible(&folder, patience)?;
+        let target = proof_file::free_name(&folder, proof)?;
         durable::rename(proof, &target).map(|()| target)
     }
 
-    fn sent(&self) -> Vec<Reported> {
-        self.files("results_sent").flat_map(|path| reported_in(&path)).collect()
+    fn sent(&self) -> impl Iterator<Item = Reported> {
+        self.files("results_sent").flat_map(reported_in)
     }
 
     pub fn held(&self) -> Vec<PathBuf> {
@@ -112,16 +134,21 @@ impl Outbox {
     }
 
     /// Publishes the held proofs whose results were sent, and tells where each went.
-    pub fn release(&self) -> Vec<io::Result<PathBuf>> {
+    pub fn release(&self, patience: Patience) -> Vec<io::Result<PathBuf>> {
         let held = self.held();
-        let sent = if held.is_empty() { Vec::new() } else { self.sent() };
-        let was_sent = |proof: &&PathBuf| {
-            let named =
-                |result: &&Reported| name_between(proof, &format!("{}-", result.exponent), "").is_some();
-            let mut claims = sent.iter().filter(named).filter_map(|result| result.proof_md5.as_ref());
-            claims.any(|claim| md5_of(proof).is_ok_and(|md5| md5 == *claim))
+        if held.is_empty() {
+            return Vec::new();
+        }
+        let mut claims: HashMap<u64, Vec<String>> = HashMap::new();
+        for Reported { exponent, proof, .. } in self.sent() {
+            claims.entry(exponent).or_default().extend(proof.map(|proof| proof.md5));
+        }
+        let was_sent = |proof: &Path| {
+            let claims = claims.get(&name_between(proof, "", "")?.split('-').next()?.parse().ok()?)?;
+            Some(claims.contains(&proof_file::md5_of(proof).ok()?))
         };
-        held.iter().filter(was_sent).map(|proof| self.move_into(PUBLISHED, proof)).collect()
+        let sent = held.iter().filter(|proof| was_sent(proof) == Some(true));
+        sent.map(|proof| self.move_into(PUBLISHED, proof, patience)).collect()
     }
 
     /// What to tell the user if the client is not sending owl's results, or has yet to send one.
@@ -129,14 +156,11 @@ impl Outbox {
         if !self.has_client() {
             return None;
         }
-        let sent = self.sent();
+        let sent: HashSet<Reported> = self.sent().collect();
         // The client sends at once on Linux, and elsewhere when it next wakes, by default every hour.
         let overdue = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(2);
         let overdue = overdue.strftime(TIME_FORMAT).to_string();
-        let mut files: Vec<PathBuf> = self.files("results").chain(results_file.map(Path::to_owned)).collect();
-        files.sort();
-        files.dedup();
-        let written = files.iter().flat_map(|path| reported_in(path));
+        let written = self.results_files(results_file).into_iter().flat_map(reported_in);
         let unsent = written.filter(|result| result.timestamp < overdue && !sent.contains(result)).count();
         let state = match unsent {
             0 if sent.is_empty() => "AutoPrimeNet has not sent a result of owl's from this folder yet".into(),

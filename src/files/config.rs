@@ -1,7 +1,8 @@
 //! `config.txt`: flags as on a command line, any number to a line.
 //!
-//! A `#` at the start of a word opens a comment. Quotes at the start of a word hold spaces. A
-//! backslash, and a quote inside a word, are ordinary characters, so Windows paths need no escapes.
+//! A `#` at the start of a word opens a comment. Quotes at the start of a word, or of the value in
+//! `-flag=value`, hold spaces. A backslash, and any other quote, are ordinary characters, so Windows
+//! paths need no escapes.
 
 use super::text::{Line, is_blank};
 
@@ -23,15 +24,19 @@ pub fn words(line: &Line) -> Result<Vec<String>, &'static str> {
         return Ok(Vec::new());
     }
     let mut words = Vec::new();
-    while let Some(first) = rest.chars().next().filter(|&first| first != '#') {
-        let (word, after) = match closing_quotes(first) {
-            Some(closing) => rest[first.len_utf8()..].split_once(closing).ok_or("a quote is not closed")?,
-            None => rest.split_once(is_blank).unwrap_or((rest, "")),
+    while !rest.is_empty() && !rest.starts_with('#') {
+        let is_flag = |name: &&str| name.starts_with('-') && !name.contains(is_blank);
+        let flag = rest.split_inclusive('=').next().filter(is_flag).unwrap_or_default();
+        let mut value = rest[flag.len()..].chars();
+        let (word, after) = match value.next().and_then(closing_quotes) {
+            Some(closing) => value.as_str().split_once(closing).ok_or("a quote is not closed")?,
+            None => rest[flag.len()..].split_once(is_blank).unwrap_or((&rest[flag.len()..], "")),
         };
+        let word = format!("{flag}{word}");
         if word.contains(char::REPLACEMENT_CHARACTER) {
             return Err("it is not UTF-8 text: save the file as UTF-8");
         }
-        words.push(word.to_owned());
+        words.push(word);
         rest = after.trim_start_matches(is_blank);
     }
     Ok(words)
@@ -45,7 +50,7 @@ mod tests {
     use proptest::prelude::*;
 
     fn all_words(bytes: &[u8]) -> Result<Vec<String>, &'static str> {
-        let lines: Result<Vec<_>, _> = TextFile::from_bytes(bytes).lines().iter().map(words).collect();
+        let lines: Result<Vec<_>, _> = TextFile::from_bytes(bytes).lines().map(|line| words(&line)).collect();
         Ok(lines?.concat())
     }
 

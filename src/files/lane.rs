@@ -20,7 +20,7 @@ impl Lane {
         numbers.sort_unstable();
         numbers.dedup();
         let lanes = numbers.into_iter().map(|number| Self(Some(number))).chain([Self::PLAIN]);
-        let mut lanes: Vec<Self> = lanes.filter(|lane| lane.work().exists()).collect();
+        let mut lanes: Vec<Self> = lanes.filter(|lane| lane.work().symlink_metadata().is_ok()).collect();
         if lanes.is_empty() {
             let first = Self(Some(0));
             lanes.push(if first.log().exists() || first.results().exists() { first } else { Self::PLAIN });

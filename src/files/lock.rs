@@ -1,23 +1,24 @@
-//! Locks: AutoPrimeNet's `.lck` files, and the OS lock that keeps a second owl out of a folder.
+//! AutoPrimeNet's `.lck` files.
 //!
-//! Whoever creates `F.lck` owns `F`. AutoPrimeNet's lock is empty; owl's holds [`SIGNATURE`] and is
-//! under an OS lock from before it has its name until after it is deleted. So a lock with the
-//! signature and no OS lock has lost its owner, and is the only kind that owl ever breaks.
+//! Whoever creates `F.lck` owns `F`. AutoPrimeNet's lock is empty; owl's begins with [`SIGNATURE`], names
+//! its holder, and is under an OS lock from before it has its name until after it is deleted. So a lock
+//! with the signature and no OS lock has lost its holder, and is the only kind that owl ever breaks.
 
-use crate::store::durable;
-use same_file::Handle;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use super::text::excerpt;
+use crate::store::{create, durable};
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const SIGNATURE: &str = "owl lock 1\n";
-const INSTANCE_FILE: &str = "owl.lock";
 
 /// The `.lck` of one file, released when dropped.
 pub struct FileLock {
     path: PathBuf,
+    /// Unlike that of any other lock.
+    content: String,
     _os_lock: File,
 }
 
@@ -32,7 +33,7 @@ impl FileLock {
     /// Waits without limit, unless a stop is requested: that gives `ErrorKind::Interrupted`.
     pub fn acquire(file: &Path, patience: Patience) -> io::Result<Self> {
         let path = durable::with_suffix(file, ".lck");
-        let (began, mut announced) = (Instant::now(), false);
+        let (began, mut announced) = (Instant::now(), None);
         loop {
             if let Some(lock) = Self::try_acquire(path.clone())? {
                 return Ok(lock);
@@ -43,11 +44,9 @@ impl FileLock {
                 if patience.stop.load(Ordering::SeqCst) {
                     return Err(io::ErrorKind::Interrupted.into());
                 }
-                if !std::mem::replace(&mut announced, true) {
-                    (patience.say)(&format!(
-                        "waiting for the lock {}; if AutoPrimeNet is not running, delete that file",
-                        path.display()
-                    ));
+                if let Some(advice) = advice(&path).filter(|advice| announced.as_ref() != Some(advice)) {
+                    (patience.say)(&format!("waiting for the lock {}{advice}", path.display()));
+                    announced = Some(advice);
                 }
             }
             std::thread::sleep((waited / 4).clamp(Duration::from_millis(1), Duration::from_millis(200)));
@@ -68,77 +67,59 @@ impl FileLock {
         if path.symlink_metadata().is_ok() {
             return Ok(None);
         }
-        let folder = path.parent().unwrap_or(Path::new(""));
-        // Not the library's private mode: another user's owl must be able to read the signature.
-        let create = |name: &Path| File::create_new(name);
-        let mut draft = tempfile::Builder::new().prefix(".owl-lck-").make_in(folder, create)?;
-        draft.as_file().lock()?;
-        draft.write_all(SIGNATURE.as_bytes())?;
-        // Emptied by a power cut, the lock would pass for AutoPrimeNet's and never be broken.
-        draft.as_file().sync_data()?;
-        match draft.persist_noclobber(&path) {
-            Ok(os_lock) => Ok(Some(Self { path, _os_lock: os_lock })),
+        let (process, folder) = (std::process::id(), std::env::current_dir().unwrap_or_default());
+        let content =
+            format!("{SIGNATURE}process {process} in {}\n{:016x}\n", folder.display(), fastrand::u64(..));
+        // A draft is synced: emptied by a power cut, the lock would pass for AutoPrimeNet's.
+        match create::draft(create::folder_of(&path), content.as_bytes())?.persist_noclobber(&path) {
+            Ok(os_lock) => Ok(Some(Self { path, content, _os_lock: os_lock })),
             Err(lost) if lost.error.kind() == io::ErrorKind::AlreadyExists => Ok(None),
             Err(failed) => Err(failed.error),
         }
+    }
+
+    /// False once somebody has deleted the lock, as people do while its holder is suspended.
+    pub fn is_held(&self) -> bool {
+        fs::read(&self.path).is_ok_and(|content| content == self.content.as_bytes())
     }
 }
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        if self.is_held() {
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }
 
-/// Deletes the locks that a dead owl left in `folder`, on which AutoPrimeNet would wait for ever.
+/// What follows the signature, if the lock is an owl's.
+fn holder(lock: &File) -> io::Result<Option<String>> {
+    let mut content = Vec::new();
+    lock.take(8 << 10).read_to_end(&mut content)?;
+    Ok(content.strip_prefix(SIGNATURE.as_bytes()).map(|rest| String::from_utf8_lossy(rest).into_owned()))
+}
+
+/// What to do about a lock that stays; `None` if it has just gone.
+fn advice(path: &Path) -> Option<String> {
+    let holder = match File::open(path).and_then(|lock| holder(&lock)) {
+        Err(_) if path.symlink_metadata().is_err() => return None,
+        Err(error) => return Some(format!(", which cannot be read: {error}")),
+        Ok(None) => return Some("; if AutoPrimeNet is not running, delete that file".into()),
+        Ok(Some(holder)) => holder.lines().next().map(|name| format!(" ({})", excerpt(name))),
+    };
+    Some(format!(
+        ", which another owl holds{}. If that one is suspended, resume it or end it, and leave the file alone",
+        holder.unwrap_or_default()
+    ))
+}
+
+/// Deletes what a dead owl left in `folder`: drafts, and locks on which AutoPrimeNet would wait for ever.
 pub fn break_abandoned_in(folder: &Path) {
     let locks = super::paths_in(folder).filter(|path| path.extension().is_some_and(|kind| kind == "lck"));
     locks.for_each(|path| break_if_abandoned(&path));
+    create::sweep_drafts(folder);
 }
 
 fn break_if_abandoned(path: &Path) {
-    let attempt = || -> io::Result<()> {
-        if fs::metadata(path)?.len() != SIGNATURE.len() as u64 {
-            return Ok(());
-        }
-        // NFS grants an exclusive lock only on a file that is open for writing.
-        let mut file = File::options().read(true).write(true).open(path).or_else(|_| File::open(path))?;
-        file.try_lock()?;
-        let mut content = String::new();
-        file.read_to_string(&mut content)?;
-        // Its owner may have released it since it was opened, and the name passed to another lock.
-        let held = Handle::from_file(file)?;
-        if content == SIGNATURE && held == Handle::from_path(path)? {
-            fs::remove_file(path)?;
-        }
-        Ok(())
-    };
-    let _ = attempt();
-}
-
-/// A claim on a folder that ends with the process, however that ends.
-pub struct FolderLock {
-    _os_lock: File,
-}
-
-impl FolderLock {
-    /// For the one owl that works in `folder`. `None` if another owl uses it.
-    pub fn exclusive(folder: &Path) -> io::Result<Option<Self>> {
-        Self::take(folder, File::try_lock)
-    }
-
-    /// For the owls that use `folder` as their pool. `None` if an owl works in it.
-    pub fn shared(folder: &Path) -> io::Result<Option<Self>> {
-        Self::take(folder, File::try_lock_shared)
-    }
-
-    fn take(folder: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<Option<Self>> {
-        let path = folder.join(INSTANCE_FILE);
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        match lock(&file) {
-            Ok(()) => Ok(Some(Self { _os_lock: file })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
-    }
+    create::remove_if_abandoned(path, |lock| holder(lock).is_ok_and(|holder| holder.is_some()));
 }

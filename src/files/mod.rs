@@ -4,15 +4,18 @@
 
 pub mod client;
 pub mod config;
+pub mod folder_lock;
 pub mod lane;
 pub mod lock;
 pub mod pool;
 pub mod queue;
 pub mod results;
+mod rewrite;
 pub mod text;
 pub mod work_line;
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// The work folder.
 pub fn here() -> &'static Path {
@@ -30,6 +33,13 @@ pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// What stands between `prefix` and `suffix` in the name of `path`, if it has both.
 pub fn name_between<'a>(path: &'a Path, prefix: &str, suffix: &str) -> Option<&'a str> {
     path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)
+}
+
+/// A file's length and time, which show a change without reading it.
+pub type Stamp = Option<(u64, Option<SystemTime>)>;
+
+pub fn stamp(path: &Path) -> Stamp {
+    path.metadata().ok().map(|file| (file.len(), file.modified().ok()))
 }
 
 #[cfg(test)]

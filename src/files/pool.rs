@@ -9,7 +9,8 @@
 //! 4. The comment is removed, then the token. Only now may the job start.
 
 use super::lock::Patience;
-use super::queue::LockedQueue;
+use super::queue::{LockedQueue, copy_of};
+use super::text::{Edit, TextFile};
 use super::{here, work_line};
 use crate::job::{Job, Kind};
 use crate::store::{cert, durable};
@@ -27,15 +28,18 @@ pub fn cert_file(job: &Job) -> Option<PathBuf> {
 pub fn take(pool: &mut LockedQueue, job: &Job, local: &Path, patience: Patience) -> io::Result<()> {
     // An earlier move may have failed half-way, and its token is about to be replaced.
     complete(pool, local, patience)?;
-    let copies = pool.queue.copies_of(job);
-    let Some((&index, copies)) = copies.split_first() else { return Ok(()) };
     let token = format!("# owl claim 1 {:016x}: ", fastrand::u64(..));
     durable::write(Path::new(TOKEN_FILE), token.as_bytes())?;
-    let claim = format!("{token}{}", pool.queue.file.lines()[index].content().unwrap_or_default());
-    pool.edit(|file| {
-        file.replace(index, &claim);
-        file.remove(copies);
-    })?;
+    let claim = |file: &TextFile| {
+        // An attempt that was overtaken may have been completed by another owl.
+        let (is_copy, mut claimed) = (copy_of(job), file.lines().any(|line| line.text.starts_with(&token)));
+        file.edited(|line| match is_copy(line) {
+            false => Edit::Keep,
+            true if std::mem::replace(&mut claimed, true) => Edit::Remove,
+            true => Edit::Replace(format!("{token}{}", line.content().unwrap_or_default())),
+        })
+    };
+    pool.edit(claim, patience)?;
     complete(pool, local, patience)
 }
 
@@ -52,19 +56,23 @@ fn complete(pool: &mut LockedQueue, local: &Path, patience: Patience) -> io::Res
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         token => token?,
     };
-    let claimed = pool.queue.file.lines().iter().enumerate().find_map(|(index, line)| {
+    let claimed = pool.queue.file.lines().find_map(|line| {
         let text = line.text.strip_prefix(&token).filter(|_| !token.is_empty())?;
-        Some((index, text.to_owned(), work_line::parse_text(text).ok()?.job))
+        Some((text.to_owned(), work_line::parse_text(text).ok()?.job))
     });
-    if let Some((index, text, job)) = claimed {
+    if let Some((text, job)) = claimed {
         if let Some(name) = cert_file(&job).filter(|name| pool.queue.path.with_file_name(name).exists()) {
             durable::rename(&pool.queue.path.with_file_name(&name), &name)?;
         }
-        let mut local = LockedQueue::open(local, patience)?;
-        if local.queue.copies_of(&job).is_empty() {
-            local.edit(|file| file.push(&text))?;
-        }
-        pool.edit(|file| file.remove(&[index]))?;
+        let add = |file: &TextFile| {
+            let (mut file, is_copy) = (file.edited(|_| Edit::Keep), copy_of(&job));
+            if !file.lines().any(|line| is_copy(&line)) {
+                file.push(&text);
+            }
+            file
+        };
+        LockedQueue::open(local, patience)?.edit(add, patience)?;
     }
+    pool.remove(|line| !token.is_empty() && line.text.starts_with(&token), patience)?;
     durable::remove(Path::new(TOKEN_FILE))
 }

@@ -1,27 +1,22 @@
-//! A work file, read whole and replaced whole, under AutoPrimeNet's lock.
+//! A work file, read and changed under AutoPrimeNet's lock.
 //!
 //! The client and the user change the file at any time, so nothing read earlier is written back: each
-//! change starts from a fresh [`LockedQueue`].
+//! change is made to what the file holds at that moment.
 
 use super::lock::{FileLock, Patience};
-use super::text::TextFile;
-use super::work_line::{self, Work};
+use super::rewrite;
+use super::text::{Edit, Line, TextFile};
+use super::work_line;
 use crate::job::Job;
-use crate::store::durable;
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
+
+const MOST_ATTEMPTS: u32 = 20;
 
 pub struct Queue {
     pub path: PathBuf,
     pub file: TextFile,
-}
-
-/// A line that is not a comment.
-pub struct Entry<'a> {
-    /// Counted from 0.
-    pub index: usize,
-    pub text: &'a str,
-    pub work: Result<Work, String>,
 }
 
 /// Tells the lines of one job from other assignments of the same test, also after AutoPrimeNet has
@@ -30,15 +25,31 @@ pub struct Entry<'a> {
 pub struct Identity {
     pub job: Job,
     /// The IDs under which the queue asked for the same test when the job was taken.
-    pub other_aids: Vec<Option<String>>,
+    pub other_aids: BTreeSet<String>,
 }
 
 fn same_test(a: &Job, b: &Job) -> bool {
     a.exponent == b.exponent && a.kind == b.kind
 }
 
-fn same_aid(a: &Option<String>, b: &Option<String>) -> bool {
-    a.as_deref().unwrap_or_default().eq_ignore_ascii_case(b.as_deref().unwrap_or_default())
+/// One spelling for each ID, and the empty one for none.
+fn aid_of(job: &Job) -> String {
+    job.aid.as_deref().unwrap_or_default().to_ascii_uppercase()
+}
+
+/// Gives the job of each line that has the exponent of `job`. It parses few others, so a search is quick.
+fn of_exponent(job: &Job) -> impl Fn(&Line) -> Option<Job> + use<> {
+    let (exponent, digits) = (job.exponent, job.exponent.to_string());
+    move |line| {
+        let work = line.text.contains(&digits).then(|| work_line::parse(line))??;
+        work.ok().map(|work| work.job).filter(|other| other.exponent == exponent)
+    }
+}
+
+/// Tells the lines with the test and the ID of `job`.
+pub fn copy_of(job: &Job) -> impl Fn(&Line) -> bool {
+    let read = of_exponent(job);
+    move |line| read(line).is_some_and(|other| same_test(&other, job) && aid_of(&other) == aid_of(job))
 }
 
 impl Queue {
@@ -47,72 +58,94 @@ impl Queue {
         Ok(Self { path: path.to_owned(), file: TextFile::read(path)? })
     }
 
+    /// Needs no lock where none can be created, as on a full disk.
     pub fn read(path: &Path, patience: Patience) -> io::Result<Self> {
-        let _lock = FileLock::acquire_if_possible(path, patience)?;
-        Self::peek(path)
+        let Some(lock) = FileLock::acquire_if_possible(path, patience)? else {
+            rewrite::complete(path)?;
+            return Self::peek(path);
+        };
+        let mut locked = LockedQueue::under(lock, path)?;
+        if locked.queue.file.lines().any(|line| line.is_filler()) {
+            let _ = locked.remove(|_| false, patience);
+        }
+        Ok(locked.queue)
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.entries_with(String::new())
+    /// The jobs with the exponent of `job`, each with the index of its line.
+    pub fn kin(&self, job: &Job) -> impl Iterator<Item = (usize, Line<'_>, Job)> + use<'_> {
+        let read = of_exponent(job);
+        self.file
+            .lines()
+            .enumerate()
+            .filter_map(move |(index, line)| read(&line).map(|job| (index, line, job)))
     }
 
-    /// Parses only the lines that hold `needle`, which keeps a search of a long queue quick.
-    fn entries_with(&self, needle: String) -> impl Iterator<Item = Entry<'_>> {
-        let lines = self.file.lines().iter().enumerate().filter(move |(_, line)| line.text.contains(&needle));
-        lines.filter_map(|(index, line)| {
-            Some(Entry { index, text: &line.text, work: work_line::parse(line)? })
-        })
-    }
-
-    /// The index and ID of each line that asks for the test of `job`.
-    fn assignments(&self, job: &Job) -> Vec<(usize, Option<String>)> {
-        let jobs = self.entries_with(job.exponent.to_string());
-        let jobs = jobs.filter_map(|entry| Some((entry.index, entry.work.ok()?.job)));
-        jobs.filter(|(_, other)| same_test(other, job)).map(|(index, other)| (index, other.aid)).collect()
+    fn assignments(&self, job: &Job) -> impl Iterator<Item = Job> {
+        self.kin(job).map(|(.., other)| other).filter(|other| same_test(other, job))
     }
 
     pub fn identify(&self, job: &Job) -> Identity {
-        let aids = self.assignments(job).into_iter().map(|(_, aid)| aid);
-        Identity { job: job.clone(), other_aids: aids.filter(|aid| !same_aid(aid, &job.aid)).collect() }
+        let mut other_aids = BTreeSet::new();
+        other_aids
+            .extend(self.assignments(job).map(|other| aid_of(&other)).filter(|aid| *aid != aid_of(job)));
+        Identity { job: job.clone(), other_aids }
     }
 
-    /// The job as the queue has it now.
-    pub fn find(&self, identity: &Identity) -> Option<Job> {
-        let lines = self.assignments(&identity.job);
-        let aids = || lines.iter().map(|(_, aid)| aid);
-        let is_new = |aid: &&Option<String>| !identity.other_aids.iter().any(|other| same_aid(other, aid));
-        let aid = aids().find(|aid| same_aid(aid, &identity.job.aid)).or_else(|| aids().find(is_new))?;
-        Some(Job { aid: aid.clone(), ..identity.job.clone() })
-    }
-
-    /// The indices of the lines with the test and the ID of `job`.
-    pub fn copies_of(&self, job: &Job) -> Vec<usize> {
-        let lines = self.assignments(job).into_iter();
-        lines.filter(|(_, aid)| same_aid(aid, &job.aid)).map(|(index, _)| index).collect()
+    /// The job as the queue has it now. A line that `is_old` is none that the client has just rewritten.
+    pub fn find(&self, identity: &Identity, mut is_old: impl FnMut(&Job) -> bool) -> Option<Job> {
+        let Identity { job, other_aids } = identity;
+        let is_new = |other: &Job| !other_aids.contains(&aid_of(other)) && !is_old(other);
+        let same = self.assignments(job).find(|other| aid_of(other) == aid_of(job));
+        same.or_else(|| self.assignments(job).find(is_new))
     }
 }
 
 pub struct LockedQueue {
     pub queue: Queue,
-    _lock: FileLock,
+    lock: FileLock,
 }
 
 impl LockedQueue {
     pub fn open(path: &Path, patience: Patience) -> io::Result<Self> {
-        let lock = FileLock::acquire(path, patience)?;
-        Ok(Self { queue: Queue::peek(path)?, _lock: lock })
+        Self::under(FileLock::acquire(path, patience)?, path)
     }
 
-    /// Applies `change` and stores the file. A link is followed, and the file keeps its permissions.
-    pub fn edit(&mut self, change: impl FnOnce(&mut TextFile)) -> io::Result<()> {
-        change(&mut self.queue.file);
-        let target = self.queue.path.canonicalize().unwrap_or_else(|_| self.queue.path.clone());
-        durable::write_with(&target, |file| {
-            if let Ok(old) = target.metadata() {
-                // Some file systems have no permissions to set.
-                let _ = file.set_permissions(old.permissions());
+    fn under(lock: FileLock, path: &Path) -> io::Result<Self> {
+        rewrite::complete(path)?;
+        Ok(Self { queue: Queue::peek(path)?, lock })
+    }
+
+    /// Stores what `change` makes of the file. It is called again if somebody else comes between.
+    pub fn edit(
+        &mut self,
+        mut change: impl FnMut(&TextFile) -> TextFile,
+        patience: Patience,
+    ) -> io::Result<()> {
+        let path = self.queue.path.clone();
+        for _ in 0..MOST_ATTEMPTS {
+            if !self.lock.is_held() {
+                (patience.say)(&format!("owl's lock on {} was deleted: taking it again", path.display()));
+                *self = Self::open(&path, patience)?;
             }
-            io::Write::write_all(file, &self.queue.file.to_bytes())
-        })
+            if let Some(file) = rewrite::attempt(&path, &self.lock, &mut change)? {
+                self.queue.file = file;
+                return Ok(());
+            }
+        }
+        Err(io::Error::other("another program keeps changing it"))
+    }
+
+    /// Tells how many lines it removed.
+    pub fn remove(&mut self, mut doomed: impl FnMut(&Line) -> bool, patience: Patience) -> io::Result<usize> {
+        let mut count = 0;
+        let change = |file: &TextFile| {
+            count = 0;
+            file.edited(|line| {
+                let doomed = doomed(line);
+                count += usize::from(doomed);
+                if doomed { Edit::Remove } else { Edit::Keep }
+            })
+        };
+        self.edit(change, patience).map(|()| count)
     }
 }

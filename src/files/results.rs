@@ -6,7 +6,7 @@
 use super::client;
 use crate::job::{Job, Kind};
 use crate::outcome::{Finding, Outcome};
-use crate::store::durable;
+use crate::store::{create, durable};
 use crate::theory::proof::Scheme;
 use serde::Serialize;
 use serde_json::Value;
@@ -170,9 +170,37 @@ pub fn holds(path: &Path, job: &Job, outcome: &Outcome) -> io::Result<bool> {
     Ok(false)
 }
 
+/// The results in the file, of any program, for the test and the ID of `job`. One ID may also bear the
+/// result of factoring before its test.
+pub fn of_assignment(path: &Path, job: &Job) -> impl Iterator<Item = Value> {
+    let (worktype, factors) = match &job.kind {
+        Kind::Prp { factors, .. } => ("PRP-3", factors.len()),
+        Kind::Ll => ("LL", 0),
+        Kind::Cert { .. } => ("Cert", 0),
+    };
+    let (aid, exponent) = (job.aid.clone(), job.exponent.to_string());
+    let lines = aid.as_ref().and_then(|_| lines(path).ok()).into_iter().flatten().map_while(Result::ok);
+    lines.filter_map(move |line| {
+        let text = str::from_utf8(&line).ok().filter(|text| text.contains(&exponent))?;
+        let found: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+        // gpuOwl writes the exponent as a string.
+        let is_it = found["aid"].as_str()?.eq_ignore_ascii_case(aid.as_ref()?)
+            && found["exponent"].to_string().trim_matches('"') == exponent
+            && found["worktype"] == worktype
+            && found["known-factors"].as_array().map_or(0, Vec::len) == factors;
+        is_it.then_some(found)
+    })
+}
+
+/// Whether another run of this assignment has put the same finding in the file.
+pub fn confirms(path: &Path, job: &Job, outcome: &Outcome) -> bool {
+    let own = serde_json::to_value(facts(job, outcome)).unwrap_or_default();
+    of_assignment(path, job).any(|found| ["res64", "sha3-hash"].iter().all(|key| found[key] == own[key]))
+}
+
 /// Appends `line` and syncs it. After an error the file is as it was.
 pub fn append(path: &Path, line: &str) -> io::Result<()> {
-    let mut file = File::options().append(true).create(true).open(path)?;
+    let mut file = create::open(path, File::options().append(true))?;
     let metadata = file.metadata()?;
     let line = format!("{line}\n");
     if !metadata.is_file() {

@@ -4,13 +4,17 @@
 //! names the cause.
 
 use super::text::{Line, excerpt, is_blank, is_typographic_dash};
-use crate::job::{Job, Kind, ResidueType};
+use crate::job::{Job, Kind, ResidueType, divides};
 use crate::plan::MAX_EXPONENT;
 use crate::residue::Exponent;
 use rug::Integer;
 
 /// The longest work line. A comment may be of any length.
 pub const MAX_LINE_BYTES: usize = 64 << 10;
+
+/// Beyond these, a number is not what its place in the line says.
+const MOST_BITS: f64 = 100.0;
+const MOST_TESTS_SAVED: f64 = 10.0;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Work {
@@ -41,7 +45,8 @@ pub fn parse_text(text: &str) -> Result<Work, String> {
     if text.len() > MAX_LINE_BYTES {
         return Err(format!("it is over the limit of {} KiB for a line", MAX_LINE_BYTES >> 10));
     }
-    let text: String = text.split('#').next().unwrap_or_default().chars().map(as_typed).collect();
+    let text: String = text.chars().map(as_typed).collect();
+    let text = without_note(&text)?;
     if text.contains(char::REPLACEMENT_CHARACTER) {
         return Err("it holds bytes that are not text: type it again and save the file as UTF-8".into());
     }
@@ -51,7 +56,7 @@ pub fn parse_text(text: &str) -> Result<Work, String> {
     let (text, has_bounds) = without_bounds(text);
     let mut work = match text.split_once('=') {
         Some((keyword, fields)) => parse_assignment(keyword.trim(), fields)?,
-        None if text.starts_with(|c: char| c.is_ascii_digit()) => prp(None, &[text], Vec::new())?,
+        None if text.starts_with(|c: char| c.is_ascii_digit()) => prp(None, &fields_of(text), Vec::new())?,
         None if !text.is_ascii() => {
             return Err("it is no work line, or is in another encoding than the file: use UTF-8".into());
         }
@@ -70,6 +75,31 @@ fn as_typed(character: char) -> char {
         blank if is_blank(blank) => ' ',
         other => other,
     }
+}
+
+/// Takes off what follows `#`, `;` or `//`, unless that may be work, which would go with the line.
+fn without_note(text: &str) -> Result<&str, String> {
+    let after_bounds = without_bounds(text.trim().trim_start_matches('"')).0;
+    let marks = ["#", ";", "//"].into_iter().filter_map(|mark| after_bounds.find(mark));
+    let Some(at) = marks.min() else { return Ok(text) };
+    let (work, marked) = text.split_at(text.trim_end().len() - after_bounds.len() + at);
+    let note = marked.trim_start_matches(['#', ';', '/']);
+    // `>>` glues a line to the note of a last line that has no line end.
+    let is_work = |(at, _): (usize, &str)| {
+        let (before, rest) = note.split_at(at);
+        let is_apart =
+            if before.trim().is_empty() { marked.starts_with('#') } else { before.ends_with([' ', '(']) };
+        !is_apart
+            && rest.split_once('=').is_some_and(|(_, fields)| fields.contains(|c: char| c.is_ascii_digit()))
+    };
+    let keywords = ["PRP=", "PRPDC=", "Test=", "DoubleCheck=", "Cert=", "actor=", "inus1="];
+    if keywords.iter().any(|keyword| note.match_indices(keyword).any(is_work)) {
+        return Err(RUN_TOGETHER.into());
+    }
+    if marked.starts_with(';') && !work.ends_with(' ') && note.starts_with(|c: char| c.is_ascii_digit()) {
+        return Err("commas part the fields, and each test takes a line; ' ;' begins a note".into());
+    }
+    Ok(work)
 }
 
 /// Takes gpuOwl's `B1=n,B2=n;` off the front.
@@ -102,7 +132,7 @@ fn parse_assignment(keyword: &str, text: &str) -> Result<Work, String> {
         }
     };
     let (text, factors) = split_factors(text)?;
-    let mut fields: Vec<&str> = text.split(',').map(str::trim).collect();
+    let mut fields = fields_of(text);
     let aid = take_aid(&mut fields);
     // Prime95's choice of transform, which is not owl's.
     fields.retain(|field| {
@@ -121,13 +151,17 @@ fn parse_assignment(keyword: &str, text: &str) -> Result<Work, String> {
 
 const RUN_TOGETHER: &str = "two lines have run together: put each on a line of its own";
 
+fn fields_of(text: &str) -> Vec<&str> {
+    text.trim_end_matches([',', ' ']).split(',').map(str::trim).collect()
+}
+
 fn split_factors(text: &str) -> Result<(&str, Vec<Integer>), String> {
     let Some((fields, quoted)) = text.split_once('"') else { return Ok((text, Vec::new())) };
     if quoted.contains('=') {
         return Err(RUN_TOGETHER.into());
     }
     let factor = |digits: &str| Some(digits.trim()).filter(|digits| is_digits(digits))?.parse().ok();
-    let factors = quoted.strip_suffix('"').and_then(|list| list.split(',').map(factor).collect());
+    let factors = quoted.strip_suffix('"').and_then(|list| list.split_terminator(',').map(factor).collect());
     let fields = fields.trim_end().strip_suffix(',');
     fields
         .zip(factors)
@@ -137,32 +171,70 @@ fn split_factors(text: &str) -> Result<(&str, Vec<Integer>), String> {
 fn take_aid(fields: &mut Vec<&str>) -> Option<String> {
     let first = *fields.first().filter(|_| fields.len() > 1)?;
     let is_aid = first.len() == 32 && first.bytes().all(|digit| digit.is_ascii_hexdigit());
-    if is_aid || first == "0" || first.eq_ignore_ascii_case("N/A") {
+    if is_aid || first.is_empty() || first == "0" || first.eq_ignore_ascii_case("N/A") {
         fields.remove(0);
     }
     is_aid.then(|| first.to_owned())
 }
 
-fn prp(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
-    let (exponent, options) = match fields {
-        [exponent] => (parse_exponent(exponent)?, &[][..]),
-        [k, b, n, c, options @ ..] if matches!(options.len(), 0 | 2 | 4) => (mersenne(k, b, n, c)?, options),
-        _ => return Err(wrong_fields("PRP=[ID,]1,2,E,-1[,bits,tests_saved[,base,type]][,\"factors\"]")),
-    };
-    let (mut owes_p1, mut residue_type) = (false, None);
-    if let [bits, tests_saved, ..] = options {
-        decimal(bits, "the trial factoring depth")?;
-        owes_p1 = decimal(tests_saved, "tests_saved")? > 0.0;
-    }
-    if let [_, _, base, stated] = options {
-        if !matches!(whole(base, "the base")?, 0 | 3) {
-            return Err(format!("owl tests to base 3, not base {base}"));
+/// The exponent, written as `E` or as `1,2,E,-1`, and the fields after it.
+fn number<'a>(fields: &'a [&'a str]) -> Result<(Exponent, &'a [&'a str]), String> {
+    match fields {
+        [k, b, n, c, options @ ..] if *b == "2" || c.starts_with(['-', '+']) => {
+            Ok((mersenne(k, b, n, c)?, options))
         }
-        residue_type = match whole(stated, "the residue type")? {
-            0 => None,
-            number => Some(ResidueType::from_number(number).ok_or("residue types run from 1 to 5")?),
-        };
+        [_, "2", n] if n.len() > 2 => Err("it lacks the -1 at the end of 1,2,E,-1".into()),
+        // `Test=11,213`: no field after the exponent has three digits.
+        [_, rest @ ..] if rest.iter().any(|field| field.len() == 3 && is_digits(field)) => {
+            Err("write the exponent without thousands separators".into())
+        }
+        [exponent, options @ ..] => Ok((parse_exponent(exponent)?, options)),
+        [] => Err("it has no exponent".into()),
     }
+}
+
+/// A field that may be absent or empty, and says nothing about which test is meant.
+fn hint(field: Option<&&str>, what: &str, most: f64) -> Result<Option<f64>, String> {
+    let Some(text) = field.filter(|text| !text.is_empty()) else { return Ok(None) };
+    match decimal(text, what)? {
+        value if value <= most => Ok(Some(value)),
+        _ => Err(format!(
+            "{what} is at most {most}, not {}: is a field missing, or a factor unquoted?",
+            excerpt(text)
+        )),
+    }
+}
+
+fn prp(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
+    let (exponent, options) = number(fields)?;
+    let is_short = options.len() + 1 == fields.len();
+    let as_factor = |field: &&str| field.parse::<Integer>().ok().filter(|factor| *factor > 5);
+    if let Some(factor) = options.last().and_then(as_factor)
+        && divides(exponent, &factor)
+    {
+        return Err(format!(
+            "{} is a factor of 2^{exponent} - 1: known factors stand in quotes, \"f1,f2\", which a shell \
+             takes off unless the whole line is in single quotes",
+            excerpt(&factor.to_string())
+        ));
+    }
+    // After a small number, more fields may be what is left of `k,b,n,c`.
+    if options.len() > 4 || (is_short && (options.len() > 2 || (exponent.get() < 100 && !options.is_empty())))
+    {
+        return Err(wrong_fields("PRP=[ID,]1,2,E,-1[,bits[,tests_saved[,base[,type]]]][,\"factors\"]"));
+    }
+    hint(options.first(), "the trial factoring depth", MOST_BITS)?;
+    let owes_p1 = hint(options.get(1), "tests_saved", MOST_TESTS_SAVED)?.is_some_and(|saved| saved > 0.0);
+    let stated = |at: usize, what| {
+        options.get(at).filter(|text| !text.is_empty()).map_or(Ok(0), |text| whole(text, what))
+    };
+    if let base @ (1 | 2 | 4..) = stated(2, "the base")? {
+        return Err(format!("owl tests to base 3, not base {base}"));
+    }
+    let residue_type = match stated(3, "the residue type")? {
+        0 => None,
+        number => Some(ResidueType::from_number(number).ok_or("residue types run from 1 to 5")?),
+    };
     Ok(Work { job: Job { exponent, kind: Kind::prp(residue_type, factors), aid }, owes_p1 })
 }
 
@@ -170,22 +242,11 @@ fn ll(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Wor
     if !factors.is_empty() {
         return Err("an LL test takes no factors: a cofactor needs a PRP line".into());
     }
-    let ([exponent] | [exponent, _] | [exponent, _, _]) = fields else {
-        return Err(wrong_fields("Test=[ID,]E[,bits,p1_done]"));
+    let (exponent, options @ ([] | [_] | [_, _])) = number(fields)? else {
+        return Err(wrong_fields("Test=[ID,]E[,bits[,p1_done]]"));
     };
-    // `Test=11,213`: neither the depth nor `p1_done` has three digits.
-    if fields[1..].iter().any(|field| field.len() >= 3 && is_digits(field)) {
-        return Err("write the exponent without thousands separators".into());
-    }
-    let exponent = parse_exponent(exponent)?;
-    let owes_p1 = match fields {
-        [_, bits, p1_done] => {
-            decimal(bits, "the trial factoring depth")?;
-            whole(p1_done, "p1_done")? == 0
-        }
-        [_, bits] => decimal(bits, "the trial factoring depth").map(|_| false)?,
-        _ => false,
-    };
+    hint(options.first(), "the trial factoring depth", MOST_BITS)?;
+    let owes_p1 = hint(options.get(1), "p1_done", MOST_TESTS_SAVED)? == Some(0.0);
     Ok(Work { job: Job { exponent, kind: Kind::Ll, aid }, owes_p1 })
 }
 

@@ -1,9 +1,9 @@
 //! Compiled programs on disk. An entry is a CRC-32 and the driver's binary, named by a hash of all
 //! that went into it. The cache is never needed: whatever fails here is compiled again.
 
+use crate::store::{create, durable};
 use sha3::{Digest, Sha3_256};
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 const FOLDER: &str = "owl-cache";
@@ -31,11 +31,9 @@ impl Entry {
 
 /// Replaces a file whole, also while other processes do the same.
 pub fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
+    let folder = create::folder_of(path);
+    durable::create_dir(folder)?;
+    create::sweep_drafts(folder);
+    create::draft(folder, content)?.persist(path)?;
     Ok(())
 }

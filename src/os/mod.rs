@@ -8,12 +8,21 @@
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
-pub use unix::{exit_now, on_stop_request};
+pub use unix::{exit_now, follow_folder, is_named, on_stop_request, open_alone};
 
 #[cfg(windows)]
 mod windows;
 #[cfg(windows)]
-pub use windows::{exit_now, on_stop_request};
+pub use windows::{exit_now, follow_folder, is_named, on_stop_request, open_alone};
+
+/// Whether other programs can write to a file that [`open_alone`] has opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Company {
+    /// None has it open, and none can open it until it is closed; or the system cannot tell.
+    None,
+    #[cfg_attr(windows, allow(dead_code))]
+    Present,
+}
 
 /// PrimeNet's number for this system, where it has one.
 pub fn primenet_port() -> Option<u32> {

@@ -1,6 +1,10 @@
-//! Signals and process exit on Linux, macOS and the BSDs.
+//! Signals, process exit and access to files on Linux, macOS and the BSDs.
 
+use super::Company;
+use std::fs::{File, Metadata, Permissions};
 use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::Path;
 
 /// Calls `handler`, on a thread of its own, for each SIGINT, SIGTERM and SIGHUP.
 ///
@@ -26,4 +30,60 @@ fn ignore(signal: libc::c_int) -> bool {
 pub fn exit_now(code: u8) -> ! {
     // SAFETY: `_exit` has no preconditions, and owl keeps no buffered output.
     unsafe { libc::_exit(code.into()) }
+}
+
+/// Opens a file to read and write, and keeps others out where the system can.
+pub fn open_alone(path: &Path) -> io::Result<(File, Company)> {
+    let file = File::options().read(true).write(true).open(path)?;
+    // Others mostly have a file open only for an instant.
+    for _ in 0..20 {
+        match lease(&file) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            _ => return Ok((file, Company::None)),
+        }
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    Ok((file, Company::Present))
+}
+
+/// A lease is granted while nobody else has the file open, and makes those who open it wait until it
+/// is closed, at most 45 s. Only the file's owner and root get one, and not on every file system.
+#[cfg(target_os = "linux")]
+fn lease(file: &File) -> io::Result<()> {
+    // The kernel announces one who waits by this signal, which would end the process.
+    ignore(libc::SIGIO);
+    // SAFETY: the descriptor is open, and the command takes an integer.
+    match unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_SETLEASE, libc::F_WRLCK) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn lease(_: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Lets those who may change `folder` change what owl has just created in it, unless the umask hides
+/// it from them. What root creates goes to the folder's owner. `file` is `None` for a directory.
+pub fn follow_folder(path: &Path, file: Option<&File>, folder: &Metadata) -> io::Result<()> {
+    let directory =
+        || File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_DIRECTORY).open(path);
+    let file = file.map_or_else(directory, File::try_clone)?;
+    let own = file.metadata()?;
+    // In a folder such as /tmp, each user's files are that user's alone.
+    let writers = if folder.mode() & 0o1000 == 0 { folder.mode() & 0o022 } else { 0 };
+    if own.uid() == 0 && folder.uid() != 0 {
+        fchown(&file, Some(folder.uid()), Some(folder.gid()))?;
+    } else if writers == 0o020 && own.gid() != folder.gid() {
+        fchown(&file, None, Some(folder.gid()))?;
+    }
+    let mode = own.mode() | (writers & (own.mode() >> 1));
+    if mode == own.mode() { Ok(()) } else { file.set_permissions(Permissions::from_mode(mode)) }
+}
+
+/// Whether `path` still leads to a file from [`open_alone`]. Opening it would wait for the lease.
+pub fn is_named(file: &File, path: &Path) -> bool {
+    let identity = |found: io::Result<Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
+    identity(file.metadata()) == identity(path.metadata())
 }

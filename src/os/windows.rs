@@ -1,7 +1,13 @@
-//! Console events and process exit on Windows.
+//! Console events, process exit and access to files on Windows.
 
+use super::Company;
+use std::fs::{File, Metadata};
 use std::io;
+use std::os::windows::fs::OpenOptionsExt;
+use std::path::Path;
 use std::sync::OnceLock;
+use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
+use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 use windows_sys::core::BOOL;
@@ -37,4 +43,28 @@ pub fn exit_now(code: u8) -> ! {
     // SAFETY: the handle of the current process is always valid, and owl keeps no buffered output.
     unsafe { TerminateProcess(GetCurrentProcess(), code.into()) };
     std::process::exit(code.into())
+}
+
+/// Opens a file to read and write, once no other program writes to it. Until it is closed, the
+/// system refuses those who try.
+pub fn open_alone(path: &Path) -> io::Result<(File, Company)> {
+    let mut tries = 0;
+    loop {
+        match File::options().read(true).write(true).share_mode(FILE_SHARE_READ).open(path) {
+            Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32) && tries < 100 => {}
+            opened => return opened.map(|file| (file, Company::None)),
+        }
+        tries += 1;
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+/// A new file inherits its folder's permissions by itself.
+pub fn follow_folder(_: &Path, _: Option<&File>, _: &Metadata) -> io::Result<()> {
+    Ok(())
+}
+
+/// A file from [`open_alone`] can be neither renamed nor replaced.
+pub fn is_named(_: &File, _: &Path) -> bool {
+    true
 }

@@ -3,6 +3,7 @@
 //! The order is always: write a temporary file, sync it, rename it, sync the directory. The temporary
 //! name is fixed, so a kill leaves at most one stray file; two writers of one path need a lock.
 
+use super::create;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -14,12 +15,20 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// Replaces `path` with what `fill` writes. After an error the old file is as it was.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let temporary = with_suffix(path, ".new");
-    let written = File::create(&temporary)
+    write_through(&with_suffix(path, ".new"), path, fill)
+}
+
+/// The same for a file whose name is not owl's, so that `NAME.new` may be somebody's too.
+pub fn write_through(
+    temporary: &Path,
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let written = create::empty(temporary)
         .and_then(|mut file| fill(&mut file).and_then(|()| file.sync_all()))
-        .and_then(|()| fs::rename(&temporary, path));
+        .and_then(|()| fs::rename(temporary, path));
     if written.is_err() {
-        let _ = fs::remove_file(&temporary);
+        let _ = fs::remove_file(temporary);
     }
     written.and_then(|()| sync_parent(path))
 }
@@ -49,6 +58,7 @@ pub fn create_dir(path: &Path) -> io::Result<()> {
     let missing: Vec<&Path> =
         path.ancestors().take_while(|dir| !dir.as_os_str().is_empty() && !dir.is_dir()).collect();
     fs::create_dir_all(path)?;
+    missing.iter().rev().for_each(|made| create::follow_folder(made, None));
     missing.into_iter().try_for_each(sync_parent)
 }
 
@@ -58,8 +68,7 @@ pub fn sync_parent(path: &Path) -> io::Result<()> {
     if cfg!(windows) {
         return Ok(());
     }
-    let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    match File::open(parent)?.sync_all() {
+    match File::open(create::folder_of(path))?.sync_all() {
         // Some network file systems have no such operation.
         Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
             Ok(())

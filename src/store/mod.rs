@@ -1,6 +1,7 @@
 //! What a test keeps on disk: savefiles and proofs. `docs/formats.md` describes each file.
 
 pub mod cert;
+pub mod create;
 pub mod durable;
 pub mod proof_file;
 pub mod proof_residues;

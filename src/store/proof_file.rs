@@ -8,7 +8,8 @@ use crate::residue::{Exponent, Residue};
 use crate::theory::proof::{Proof, Scheme};
 use md5::{Digest, Md5};
 use rug::Integer;
-use std::io::{self, BufRead, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -50,7 +51,32 @@ pub fn write(file: &mut impl Write, proof: &Proof, factors: &[Integer]) -> io::R
         file.write_all(&bytes)?;
         md5.update(&bytes);
     }
-    Ok(md5.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(in_hex(md5))
+}
+
+fn in_hex(md5: Md5) -> String {
+    md5.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn md5_of(path: &Path) -> io::Result<String> {
+    let (mut file, mut md5) = (BufReader::new(File::open(path)?), Md5::new());
+    while !file.fill_buf()?.is_empty() {
+        md5.update(file.buffer());
+        file.consume(file.buffer().len());
+    }
+    Ok(in_hex(md5))
+}
+
+/// The name in `folder` under which `proof` replaces no other proof: its own, or that with `-2`, `-3`
+/// and so on. The proofs of a number and of its cofactors differ, but have one name.
+pub fn free_name(folder: &Path, proof: &Path) -> io::Result<PathBuf> {
+    let stem = proof.file_stem().unwrap_or_default().display();
+    let (mut name, mut number) = (folder.join(format!("{stem}.proof")), 1);
+    while name.exists() && (name == proof || md5_of(&name).ok() != Some(md5_of(proof)?)) {
+        number += 1;
+        name = folder.join(format!("{stem}-{number}.proof"));
+    }
+    Ok(name)
 }
 
 fn parse_number(line: &str) -> Option<(Exponent, Vec<Integer>)> {

@@ -74,7 +74,10 @@ impl ProofResidues {
         for directory in self.directories.iter().filter(|directory| directory.is_dir()) {
             for file in fs::read_dir(directory)? {
                 let path = file?.path();
-                if path.file_stem().and_then(|stem| decimal::<u64>(stem.to_str()?)).is_some()
+                if path
+                    .file_name()
+                    .and_then(|name| decimal::<u64>(name.to_str()?.trim_end_matches(".new")))
+                    .is_some()
                     && path.is_file()
                 {
                     fs::remove_file(path)?;

@@ -2,7 +2,10 @@
 //!
 //! A later release may add fields with defaults; any other change needs a new version.
 
+use super::savefile::Family;
+use super::shelf::Shelf;
 use super::{ReadError, damaged, durable, header_line};
+use crate::job::Job;
 use crate::outcome::{ErrorCounts, Outcome};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -54,6 +57,15 @@ pub struct Finished {
 impl Record for Finished {
     const TAG: &str = "FINISHED 1";
     const EXTENSION: &str = "finished";
+}
+
+/// Whether a test in `folder` has ended under the ID of `job`, or under none, and is not cleared away yet.
+pub fn awaits_hand_in(folder: &Path, job: &Job) -> bool {
+    let is_this = |then: &str| job.aid.as_deref().is_some_and(|now| then.eq_ignore_ascii_case(now));
+    [Family::Prp, Family::Ll, Family::Cert].into_iter().any(|family| {
+        let record = read::<Finished>(&Shelf::new(folder, family, job.exponent).record_path::<Finished>());
+        matches!(record, Ok(Some(Finished { aid, .. })) if aid.as_deref().is_none_or(is_this))
+    })
 }
 
 fn header<R: Record>(json: &[u8]) -> String {

@@ -5,7 +5,9 @@
 use super::{ReadError, damaged, decimal, expect_length, header_line, read_bytes, word_bytes};
 use crate::residue::{Exponent, Residue};
 use blake2::{Blake2b, Digest, digest::consts::U8};
-use std::io::{self, BufRead, Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
 
 const LONGEST_HEADER: u64 = 256;
 /// Resuming costs a block of squarings, so a header may not ask for an endless one.
@@ -129,6 +131,13 @@ fn parse_header(
 
 pub fn read_header(file: &mut impl BufRead, family: Family, exponent: Exponent) -> Result<Header, ReadError> {
     Ok(parse_header(file, family, exponent)?.0)
+}
+
+/// PRPLL's Cert savefiles have the names and the tag of owl's, but other fields, and a value that cannot be
+/// checked.
+pub fn is_prplls_cert(path: &Path) -> bool {
+    let header = File::open(path).map(|file| header_line(&mut BufReader::new(file), LONGEST_HEADER));
+    matches!(header, Ok(Ok(line)) if line.starts_with("OWL CERT ") && line.contains(" squarings="))
 }
 
 /// gpuOwl 6's guard on LL savefiles.

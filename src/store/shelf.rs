@@ -89,9 +89,14 @@ impl Shelf {
         self.directory().join(format!("{}.reported", self.exponent))
     }
 
-    /// The savefiles under the names that owl writes, newest first.
+    fn named_as_generations(&self) -> Vec<Entry> {
+        numbered(&self.directory(), &format!("{}-", self.exponent), self.extension())
+    }
+
+    /// The savefiles that owl can resume under the names that it writes, newest first.
     fn generations(&self) -> Vec<Entry> {
-        let mut entries = numbered(&self.directory(), &format!("{}-", self.exponent), self.extension());
+        let mut entries = self.named_as_generations();
+        entries.retain(|entry| self.family != Family::Cert || !savefile::is_prplls_cert(&entry.path));
         entries.sort_by_key(|entry| Reverse(entry.named_iteration));
         entries
     }
@@ -110,6 +115,7 @@ impl Shelf {
                 );
                 entries.extend(numbered(&self.folder, &format!("{exponent}."), ".owl"));
                 unnumbered.extend(["", "-old"].map(|age| old_directory.join(format!("{exponent}{age}.owl"))));
+                unnumbered.push(old_directory.join("unverified.prp"));
                 unnumbered.extend(["", "-prev"].map(|age| self.folder.join(format!("{exponent}{age}.owl"))));
             }
             Family::Ll => {
@@ -186,14 +192,26 @@ impl Shelf {
         later.try_for_each(|entry| set_aside(&entry.path).map(drop))
     }
 
+    fn is_half_written(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let rest = name.strip_prefix(&self.exponent.to_string()).and_then(|rest| rest.strip_suffix(".new"));
+        rest.is_some_and(|rest| {
+            [self.extension(), State::EXTENSION, Finished::EXTENSION].iter().any(|end| rest.ends_with(end))
+        })
+    }
+
     /// Deletes the savefiles and records, the result last, and the directory unless more is in it.
     pub fn clear(&self) -> io::Result<()> {
         let strays = fs::read_dir(self.directory()).into_iter().flatten().flatten().map(|found| found.path());
-        let strays: Vec<PathBuf> =
-            strays.filter(|path| path.extension().is_some_and(|end| end == "new")).collect();
+        let strays: Vec<PathBuf> = strays.filter(|path| self.is_half_written(path)).collect();
         for path in self.entries().into_iter().map(|entry| entry.path).chain(strays) {
             fs::remove_file(path)?;
         }
+        // PRPLL would resume the next Cert of this exponent from what it left of this one.
+        let mut prplls = self.named_as_generations().into_iter().map(|entry| entry.path);
+        prplls.try_for_each(
+            |path| if savefile::is_prplls_cert(&path) { fs::remove_file(path) } else { Ok(()) },
+        )?;
         durable::remove(&self.record_path::<State>())?;
         durable::remove(&self.record_path::<Finished>())?;
         let _ = fs::remove_dir(self.directory());

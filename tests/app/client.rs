@@ -1,7 +1,7 @@
 //! What AutoPrimeNet needs of results and proofs.
 
 use crate::AID;
-use crate::common::Folder;
+use crate::common::{Folder, md5};
 use serde_json::json;
 
 #[test]
@@ -62,4 +62,43 @@ fn a_name_does_not_carry_a_result_past_the_clients_list() {
     assert_eq!((&folder.result()["user"], &folder.result()["computer"]), (&json!("prpll"), &json!("gpuowl")));
     let line = folder.text("results.txt");
     assert!(!line.contains("\"prpll\"") && !line.contains("\"gpuowl\""), "{line}");
+}
+
+#[test]
+fn a_client_in_another_folder_is_seen() {
+    for (work, settings) in [("gpu0", ""), ("cards/gpu0", "[Worker #1]\r\ndirectory = cards/gpu0\r\n")] {
+        let folder = Folder::new();
+        folder.write("prime.ini", settings);
+        folder.write(&format!("{work}/worktodo.txt"), "PRP=1277\n");
+        folder.run(&format!("-device cpu -proof 2 -dir {work}")).exits(0).says("add owl to RESULT_PATTERN");
+        assert_eq!(folder.list(&format!("{work}/proof-held")), ["1277-2.proof"]);
+        folder.write("other/own/worktodo.txt", "PRP=1277\n");
+        folder.run("-device cpu -proof 2 -dir other/own").exits(0).never_says("RESULT_PATTERN");
+    }
+}
+
+#[test]
+fn the_proofs_of_a_number_and_of_its_cofactor_are_both_kept() {
+    for client in [false, true] {
+        let folder = Folder::with_work("PRP=N/A,1,2,571,-1\nPRP=N/A,1,2,571,-1,\"5711\"\n");
+        if client {
+            folder.write("prime.ini", "");
+            folder.run("-device cpu -proof 2").exits(0);
+            folder.write("results_sent.txt", folder.text("results.txt"));
+        }
+        folder.run("-device cpu -proof 2").exits(0);
+        let mut made = folder
+            .list("proof")
+            .iter()
+            .map(|name| md5(&folder.bytes(&format!("proof/{name}"))))
+            .collect::<Vec<_>>();
+        let mut claimed = folder
+            .results()
+            .iter()
+            .map(|result| result["proof"]["md5"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>();
+        made.sort();
+        claimed.sort();
+        assert_eq!((made.len(), made), (2, claimed));
+    }
 }

@@ -92,3 +92,36 @@ fn the_peers_flags_get_one_note() {
     folder.run("-device cpu").exits(0).says("-roe, -dump, ! lines, -cl, -v, -B1, -b2, -tail");
     assert_eq!(folder.results().len(), 1);
 }
+
+#[test]
+fn quotes_after_an_equals_sign_are_no_part_of_the_value() {
+    let folder = with_config("-user=\"alice\" --cpu='big = box' -results=\u{201c}my.txt\u{201d}");
+    folder.run("-device cpu").exits(0);
+    let result = &folder.results_in("my.txt")[0];
+    assert_eq!((&result["user"], &result["computer"]), (&"alice".into(), &"big = box".into()));
+}
+
+#[test]
+fn a_path_may_begin_with_the_home_folder_or_a_variable() {
+    let run_in = |folder: &Folder, home: &Folder| {
+        let mut command = folder.command("-device cpu -prp 1277 -proof 1 -keep proof");
+        crate::common::run(command.env("HOME", home.root()).env_remove("UNSET"))
+    };
+    for start in ["~", "$HOME", "${HOME}", "%HOME%"] {
+        let (folder, home) =
+            (with_config(format!("-tmpDir {start}/scratch -results={start}/r.txt")), Folder::new());
+        run_in(&folder, &home).exits(0);
+        assert!(home.has("scratch/1277/proof/639") && home.has("r.txt") && !folder.has(start));
+    }
+    for (start, cause) in [("~bob", "~bob is unknown"), ("$UNSET", "$UNSET is not set")] {
+        run_in(&with_config(format!("-tmpDir {start}/x")), &Folder::new())
+            .exits(2)
+            .says("line 1: -tmpDir")
+            .says(cause);
+    }
+    // Release 0.1.0 made such a folder, and a test may have its residues there.
+    let (folder, home) = (with_config("-tmpDir ~/scratch"), Folder::new());
+    folder.write("~/scratch/2003/proof/1002", "");
+    run_in(&folder, &home).exits(0);
+    assert!(folder.has("~/scratch/1277/proof/639"));
+}

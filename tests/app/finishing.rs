@@ -47,8 +47,7 @@ fn the_result_is_synced_before_the_line_goes_and_the_line_before_the_files() {
         .exits(0);
     let (trace, root) = (folder.text("trace"), folder.root().canonicalize().unwrap());
     let directory = format!("{}>)", root.display());
-    let steps =
-        ["results.txt>)", &directory, "worktodo.txt.new>)", "worktodo.txt\")", &directory, "unlink", ".ll\""];
+    let steps = ["results.txt>)", &directory, "worktodo.txt>)", "unlink", ".ll\""];
     let mut rest = trace.as_str();
     for step in steps {
         rest = &rest[rest.find(step).unwrap_or_else(|| panic!("{step} is out of order in:\n{trace}"))..];

@@ -18,6 +18,10 @@ fn bad_usage_exits_2_and_touches_nothing() {
         ("-dir missing", "-dir missing: "),
         ("-pool missing", "no such folder"),
         ("worktodo.txt", "not a flag"),
+        ("-device cpu -info 1K:13:256", "owl -sizes lists"),
+        ("-device cpu -pm1 4423", "no P-1"),
+        ("-device cpu -ztune", "owl -roe"),
+        ("-device cpu -carryTune", "owl -tune"),
     ];
     for (arguments, cause) in cases {
         let folder = Folder::with_work("Test=127\n");
@@ -82,4 +86,20 @@ fn verify_and_stress_report_by_exit_code() {
     folder.run("-device cpu -verify results.txt").exits(1).says("results.txt");
     folder.run("-device cpu -stress 0.002 -prp 1277").exits(0).says("\nstable");
     assert_eq!(folder.results().len(), 1);
+}
+
+#[test]
+fn a_composite_exponent_with_iters_is_timed_and_leaves_nothing() {
+    let folder = Folder::with_work("Test=127\n");
+    let run = folder.run("-device cpu -prp 10001 -iters 300");
+    run.exits(0).says("writes no result").says(" us per squaring").says(&res64(&prp_at(10001, 300)));
+    assert_eq!(folder.list(""), ["worktodo.txt"]);
+}
+
+/// The real tuning would take minutes here, so the device is given no room for it.
+#[test]
+fn tune_in_an_empty_folder_takes_todays_exponents() {
+    let folder = Folder::new();
+    let mut owl = folder.start("-tune minexp=0 -device 0 -arith fp64 -maxAlloc 1");
+    owl.wait_for("tuning for today's exponents, 140000000 and 78000000");
 }

@@ -1,6 +1,6 @@
 //! K13: sharing the folder with another owl, with AutoPrimeNet and with the user's editor.
 
-use crate::common::Folder;
+use crate::common::{Folder, Running, run};
 use crate::{AID, ENDLESS, Held, OTHER_AID, summary};
 use std::fs::{File, remove_file};
 
@@ -55,7 +55,7 @@ fn edited_mid_test(before: &str, after: &str) -> Folder {
     let owl = Held::start(&folder);
     folder.write("new", after);
     std::fs::rename(folder.path("new"), folder.path("worktodo.txt")).unwrap();
-    owl.release().exits(0);
+    owl.release(&folder).exits(0);
     folder
 }
 
@@ -78,4 +78,66 @@ fn a_line_that_the_client_rewrites_is_reported_under_its_new_id() {
     );
     assert_eq!(summary(&folder.results()), ["PRP-3 4423 0123", "PRP-3 4423 1111"]);
     assert_eq!(folder.text("worktodo.txt"), "");
+}
+
+/// An owl that has finished its line and holds the queue's lock, until `results.txt.lck` is deleted.
+fn holding_the_lock(folder: &Folder) -> Running {
+    folder.write("results.txt.lck", "");
+    let mut owl = folder.start("-device cpu");
+    owl.wait_for("waiting for the lock results.txt.lck");
+    owl
+}
+
+#[test]
+fn a_suspended_holder_is_named_and_nobody_is_told_to_delete_its_lock() {
+    let folder = Folder::with_work("Test=127\n");
+    let holder = holding_the_lock(&folder);
+    holder.signal("STOP");
+    let other = Folder::new();
+    std::os::unix::fs::symlink(folder.path("worktodo.txt.lck"), other.path("worktodo.txt.lck")).unwrap();
+    let mut owl = other.start("-device cpu");
+    owl.wait_for("waiting for the lock worktodo.txt.lck");
+    owl.kill().says(&format!("another owl holds (process {} in /", holder.id())).never_says("delete");
+}
+
+#[test]
+fn a_holder_whose_lock_was_deleted_notices() {
+    let folder = Folder::with_work("Test=127\n");
+    let mut owl = holding_the_lock(&folder);
+    // The client takes the lock that has become free, and changes the queue.
+    remove_file(folder.path("worktodo.txt.lck")).unwrap();
+    folder.write("worktodo.txt.lck", "");
+    folder.write("worktodo.txt", "Test=89\nTest=127\n");
+    remove_file(folder.path("results.txt.lck")).unwrap();
+    owl.wait_for("waiting for the lock worktodo.txt.lck");
+    assert_eq!(folder.text("worktodo.txt"), "Test=89\nTest=127\n");
+    remove_file(folder.path("worktodo.txt.lck")).unwrap();
+    owl.finish().exits(0).says("lock on worktodo.txt was deleted");
+    assert_eq!(summary(&folder.results()), ["LL 127", "LL 89"]);
+}
+
+#[test]
+fn an_owl_whose_folder_another_has_taken_stops() {
+    let folder = Folder::with_work(format!("Test={ENDLESS}\n"));
+    let mut first = folder.start("-device cpu");
+    first.wait_for("starting");
+    // A lock that is only deleted is taken again.
+    remove_file(folder.path("owl.lock")).unwrap();
+    first.wait_until(|_| folder.has("owl.lock"));
+    let taken = File::create(folder.path("new")).unwrap();
+    taken.lock().unwrap();
+    std::fs::rename(folder.path("new"), folder.path("owl.lock")).unwrap();
+    first.finish().exits(1).says("another owl holds it now");
+}
+
+#[test]
+fn the_draft_of_a_lock_does_not_outlast_a_kill_for_good() {
+    let folder = Folder::with_work("Test=127\n");
+    let drafts = || folder.list("").into_iter().filter(|name| name.starts_with(".owl-lck-")).count();
+    run(&mut folder.shell("exec strace -f -o /dev/null -e inject=fdatasync:signal=KILL $OWL -device cpu"));
+    assert_eq!(drafts(), 1);
+    let of_a_live_owl = File::create(folder.path(".owl-lck-Live01")).unwrap();
+    of_a_live_owl.lock_shared().unwrap();
+    folder.run("-device cpu").exits(0);
+    assert_eq!((drafts(), folder.has(".owl-lck-Live01")), (1, true));
 }

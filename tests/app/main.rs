@@ -5,22 +5,26 @@
 #[path = "../common/mod.rs"]
 pub mod common;
 
+mod appends;
 mod client;
 mod config;
 mod devices;
 mod finishing;
 mod flags;
+mod growth;
 mod locks;
 mod output;
+mod permissions;
 mod pool;
 mod queue;
+mod returns;
 mod signals;
 mod work_files;
 
-use common::{Folder, Run, run};
+use common::{Folder, Run, Running, run};
 use serde_json::Value;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, ChildStdout, Stdio};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
 
 pub const AID: &str = "0123ABCD0123ABCD0123ABCD0123ABCD";
 pub const OTHER_AID: &str = "1111AAAA1111AAAA1111AAAA1111AAAA";
@@ -49,41 +53,51 @@ pub fn opencl_library(folder: &Folder, source: &str) -> std::path::PathBuf {
     folder.path("shim.so")
 }
 
-/// An owl that cannot get far into its first test, because nobody reads its line for each iteration.
+/// An owl that cannot get far into its first test: its log is a pipe, and nobody reads its line for
+/// each iteration.
 pub struct Held {
-    pub child: Child,
-    output: BufReader<ChildStdout>,
+    pub owl: Running,
+    log: BufReader<File>,
 }
 
 impl Held {
     pub fn start(folder: &Folder) -> Self {
-        // `env` undoes a `nohup` around the test run itself.
-        let mut command = folder.shell("exec env --default-signal $OWL -device cpu -log 1 -block 50");
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let output = BufReader::new(child.stdout.take().unwrap());
-        let mut held = Self { child, output };
+        Self::with(folder, "")
+    }
+
+    pub fn with(folder: &Folder, arguments: &str) -> Self {
+        run(&mut folder.shell("rm -f gpuowl.log; mkfifo gpuowl.log")).exits(0);
+        // `env` undoes a `nohup` around the test run itself. Descriptor 3 keeps the pipe open between lines.
+        let script =
+            format!("exec env --default-signal $OWL -device cpu -log 1 -block 50 {arguments} 3>gpuowl.log");
+        let owl = common::start(&mut folder.shell(&script));
+        let mut held = Self { owl, log: BufReader::new(File::open(folder.path("gpuowl.log")).unwrap()) };
         held.next_iteration();
         held
     }
 
     /// Reads one progress line.
     pub fn next_iteration(&mut self) -> u64 {
-        let line = (&mut self.output).lines().map(Result::unwrap).find(|line| line.contains("% ")).unwrap();
+        let line = (&mut self.log).lines().map(Result::unwrap).find(|line| line.contains("% ")).unwrap();
         line.split_whitespace().skip(3).find_map(|word| word.parse().ok()).unwrap()
     }
 
     /// Lets it run to its end.
-    pub fn release(mut self) -> Run {
-        let output = std::io::read_to_string(&mut self.output).unwrap();
-        Run { code: self.child.wait().unwrap().code(), output }
+    pub fn release(mut self, folder: &Folder) -> Run {
+        let _ = std::fs::remove_file(folder.path("gpuowl.log"));
+        std::io::copy(&mut self.log, &mut std::io::sink()).unwrap();
+        self.owl.finish()
     }
 }
 
-impl Drop for Held {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+/// Adds text to the queue as `>>` does, without its lock.
+pub fn append(folder: &Folder, text: &str) {
+    let mut queue = File::options().append(true).open(folder.path("worktodo.txt")).unwrap();
+    queue.write_all(text.as_bytes()).unwrap();
+}
+
+pub fn primes_from(first: u32) -> impl Iterator<Item = u32> {
+    (first..).filter(|&number| (2..=number.isqrt()).all(|divisor| !number.is_multiple_of(divisor)))
 }
 
 /// Runs owl once for each call that it makes of each of `calls`, in a fresh folder, and has strace

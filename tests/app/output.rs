@@ -1,6 +1,6 @@
 //! The log, pipes and terminals. No trouble with them stops a test.
 
-use crate::common::{Folder, assert_right, prp_at, res64, run};
+use crate::common::{Folder, assert_right, prp_at, res64, run, start};
 
 #[test]
 fn the_log_has_the_shape_that_autoprimenet_reads() {
@@ -33,9 +33,8 @@ fn a_device_run_logs_its_size_and_round_off() {
 fn a_terminal_gets_a_bar_and_the_log_stays_plain() {
     let folder = Folder::new();
     let script = "stty cols 100 rows 24; $OWL -device cpu -prp 100003 -proof 0";
-    let mut terminal = crate::common::start(
-        folder.shell(&format!("exec script -qfec '{script}' /dev/null")).env("TERM", "xterm"),
-    );
+    let mut terminal =
+        start(folder.shell(&format!("exec script -qfec '{script}' /dev/null")).env("TERM", "xterm"));
     let is_bar = |frame: &str| {
         frame.contains("PRP M100003") && frame.contains(" us/it ETA ") && frame.contains("errors 0")
     };
@@ -58,4 +57,22 @@ fn an_unwritable_log_is_reported_once() {
     std::os::unix::fs::symlink("/dev/full", folder.path("gpuowl.log")).unwrap();
     assert_eq!(folder.run("-device cpu").exits(0).count("gpuowl.log cannot be written"), 1);
     assert_right(&folder.result());
+}
+
+#[test]
+fn an_output_that_nobody_reads_holds_up_neither_work_nor_saving() {
+    let folder = Folder::with_work(format!("Test=4423\nTest={}\n", crate::ENDLESS));
+    let mut owl = start(&mut folder.shell("mkfifo unread; exec $OWL -device cpu -log 1 1<>unread"));
+    owl.wait_until(|_| folder.text("gpuowl.log").contains("1000003 LL "));
+    owl.signal("TERM");
+    owl.finish().exits(0);
+    assert_right(&folder.result());
+    assert!(folder.list("ll-1000003").iter().any(|name| name.ends_with(".ll")));
+}
+
+#[test]
+fn a_reader_that_comes_late_gets_every_line() {
+    let folder = Folder::with_work("Test=4423\n");
+    let script = "$OWL -device cpu -log 1 | { until [ -s results.txt ]; do sleep 0.05; done; cat; }";
+    assert_eq!(run(&mut folder.shell(script)).exits(0).output, folder.text("gpuowl.log"));
 }

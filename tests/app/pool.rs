@@ -1,7 +1,7 @@
 //! `-pool`: many processes on one queue, with no line taken twice or lost.
 
 use crate::common::{Folder, Running, assert_right};
-use crate::{AID, ENDLESS, at_every_call, summary};
+use crate::{AID, ENDLESS, at_every_call, primes_from, summary};
 use std::fs::{self, File};
 use std::io::Write;
 use std::time::Duration;
@@ -51,8 +51,7 @@ fn append_under_lock(folder: &Folder, line: &str) {
 
 #[test]
 fn four_processes_with_kills_give_exactly_forty_results() {
-    let is_prime = |number: &u32| (2..100).all(|divisor| !number.is_multiple_of(divisor));
-    let exponents: Vec<u32> = (5000..).filter(is_prime).take(40).collect();
+    let exponents: Vec<u32> = primes_from(5000).take(40).collect();
     let lines: Vec<String> = exponents.iter().map(|exponent| format!("PRP={exponent}\n")).collect();
     let folder = pool_of(&lines[..10].concat());
     let start = |number| folder.start(&format!("{} -wait", member(number)));
@@ -94,6 +93,17 @@ fn a_device_that_refuses_everything_does_not_drain_the_pool() {
     let folder = pool_of("20996011\n24036583\n25964951\n30402457\n32582657\n");
     folder.run(&format!("{} -device 0 -fft 1K", member(0))).exits(3);
     assert_eq!(folder.text("pool/worktodo.txt"), "30402457\n32582657\n");
+}
+
+#[test]
+fn a_wait_that_has_given_up_on_the_pool_says_so() {
+    let folder = pool_of("Cert=1,2,61,-1,5\nCert=1,2,89,-1,5\nCert=1,2,107,-1,5\nTest=127\n");
+    [61usize, 89, 107].iter().for_each(|e| folder.write(&format!("pool/M{e}.cert"), vec![0; e.div_ceil(8)]));
+    let mut owl = folder.start(&format!("{} -wait", member(0)));
+    owl.wait_for("waiting for work");
+    owl.kill()
+        .says("gave up drawing from ../pool/worktodo.txt, since 3 lines")
+        .says("for work in worktodo.txt\n");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The order of work, the folder's layouts, workers, `-wait` and `-status`.
 
 use crate::common::{Folder, assert_right};
-use crate::{AID, ENDLESS, summary};
+use crate::{AID, ENDLESS, Held, summary};
 
 #[test]
 fn a_cert_comes_first_and_its_start_file_goes() {
@@ -110,4 +110,33 @@ fn a_linked_queue_stays_a_link() {
     folder.run("-device cpu").exits(0);
     assert!(folder.path("worktodo.txt").is_symlink());
     assert_eq!(folder.text("real/queue.txt"), "# end\n");
+}
+
+#[test]
+fn a_start_file_is_tried_again_when_it_changes() {
+    // A copy is short while it runs, or has its full length from the start.
+    for half_copied in [&[3; 8][..], &[0; 16]] {
+        let folder = Folder::with_work("Cert=N/A,1,2,127,-1,5\n");
+        folder.write("M127.cert", half_copied);
+        let mut owl = folder.start("-device cpu -wait");
+        owl.wait_for("waiting for work");
+        let whole = std::fs::File::options().write(true).open(folder.path("M127.cert")).unwrap();
+        std::io::Write::write_all(&mut &whole, &[3; 16]).unwrap();
+        owl.wait_for("result written");
+    }
+}
+
+#[test]
+fn a_deleted_work_folder_is_reported() {
+    let folder = Folder::new();
+    folder.write("work/worktodo.txt", "");
+    let mut owl = folder.start("-device cpu -dir work -wait");
+    owl.wait_for("waiting for work");
+    while std::fs::remove_dir_all(folder.path("work")).is_err() {}
+    owl.finish().exits(1).says("/work has been deleted");
+
+    let folder = Folder::with_work("Test=4423\n");
+    let held = Held::start(&folder);
+    while std::fs::remove_dir_all(folder.root()).is_err() {}
+    held.release(&folder).exits(1).says("has been deleted").says("\"status\":\"P\"");
 }

@@ -1,6 +1,6 @@
 //! K14: stopping, in each phase.
 
-use crate::common::{Folder, assert_right, run, start};
+use crate::common::{Folder, assert_right, start};
 use crate::{Held, opencl_library};
 
 #[test]
@@ -11,8 +11,8 @@ fn each_signal_saves_and_the_test_ends_with_one_right_result() {
             let mut owl = Held::start(&folder);
             assert!(owl.next_iteration() >= saved);
             while owl.next_iteration() < saved + 300 {}
-            run(&mut folder.shell(&format!("kill -s {signal} {}", owl.child.id()))).exits(0);
-            let stopped = owl.release();
+            owl.owl.signal(signal);
+            let stopped = owl.release(&folder);
             if signal != "KILL" {
                 stopped.exits(0).says("stopped at iteration");
                 // A PRP test saves at the edge of a block.
@@ -76,19 +76,20 @@ fn a_signal_during_the_proof_loses_neither_proof_nor_result() {
 #[test]
 fn a_second_signal_exits_at_once() {
     let folder = Folder::with_work("Test=44501\n");
-    let mut owl = Held::start(&folder);
-    // With its output blocked, owl cannot act on the first.
-    let mut logged = 0;
-    while logged < 60_000 || logged < folder.text("gpuowl.log").len() {
-        assert!(owl.child.try_wait().unwrap().is_none());
-        logged = folder.text("gpuowl.log").len();
+    let Held { mut owl, log: _unread } = Held::start(&folder);
+    // With its log blocked, owl cannot act on the first.
+    let mut printed = 0;
+    while printed < 50_000 || printed < owl.output().len() {
+        assert!(owl.is_alive());
+        printed = owl.output().len();
         std::thread::sleep(std::time::Duration::from_millis(200));
     }
-    for _ in 0..20 {
-        run(&mut folder.shell(&format!("kill -s INT {}; sleep 0.4", owl.child.id())));
-        if let Some(status) = owl.child.try_wait().unwrap() {
-            return assert_eq!(status.code(), Some(1));
+    owl.wait_until(|owl| {
+        if owl.is_alive() {
+            owl.signal("INT");
+            std::thread::sleep(std::time::Duration::from_millis(400));
         }
-    }
-    panic!("owl is still running");
+        !owl.is_alive()
+    });
+    owl.finish().exits(1);
 }

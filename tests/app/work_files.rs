@@ -1,7 +1,7 @@
 //! K12: work files as people save them.
 
 use crate::common::{Folder, Run, assert_right, prp_at, res64};
-use crate::{input, summary};
+use crate::{AID, input, summary};
 
 /// Runs a file of `inputs/worktodo/`, and checks the results, the lines that stay (counted from 1)
 /// and the lines that are reported as skipped.
@@ -142,4 +142,68 @@ fn a_queue_under_a_wrong_name_is_pointed_out() {
     let folder = Folder::with_work("");
     folder.write("worktodo.txt.txt", "Test=127\n");
     assert_eq!(folder.run("-device cpu").exits(0).says("worktodo.txt.txt is not read").count("not read"), 1);
+}
+
+#[test]
+fn factors_without_their_quotes_and_other_implausible_fields_are_refused() {
+    let cases = [
+        ("PRP=N/A,1,2,29,-1,233,1103", "1103 is a factor of 2^29 - 1: known factors stand in quotes"),
+        ("PRP=N/A,1,2,11,-1,23,89", "89 is a factor"),
+        ("PRP=N/A,1,2,23,-1,47", "47 is a factor"),
+        ("PRP=N/A,1,2,29,-1,77,0,3,5,233", "233 is a factor"),
+        ("PRP=N/A,1,2,29,-1,235,0", "depth is at most 100, not 235"),
+        ("PRP=N/A,1,2,29,-1,77,0127", "tests_saved is at most 10"),
+        ("Test=127,4423", "depth is at most 100"),
+        ("Test=127,61,89", "p1_done is at most 10"),
+        ("Test=3,2,4423,-1", "not a Mersenne number"),
+        ("PRP=3,2,4423", "lacks the -1"),
+        ("PRP=3,2,9", "do not fit"),
+        ("Test=127 ; from BobTest=521", "run together"),
+        ("Test=127 # from Bob.PRP=N/A,1,2,521,-1", "run together"),
+        ("Test=127;Test=521", "run together"),
+        ("127;521", "each test takes a line"),
+    ];
+    let queue: String = cases.iter().map(|(line, _)| format!("{line}\n")).collect();
+    let folder = Folder::with_work(&queue);
+    let run = folder.run("-device cpu");
+    for (line, cause) in cases {
+        let is_it = |said: &str| said.contains(&format!("'{line}'")) && said.contains(cause);
+        assert!(run.exits(3).output.lines().any(is_it), "{line}:\n{}", run.output);
+    }
+    assert_eq!((folder.results().len(), folder.text("worktodo.txt")), (0, queue));
+}
+
+#[test]
+fn notes_and_every_form_that_the_peers_run_are_taken() {
+    let cases = [
+        ("Test=1009 ; from Bob, 2 of 3", "LL 1009"),
+        ("PRP=N/A,1,2,1013,-1// was PRP=1019", "PRP-3 1013"),
+        ("\"B1=5000;PRP=1019\" ;note", "PRP-3 1019"),
+        ("PRP=N/A,1,2,1021,-1,77", "PRP-3 1021"),
+        ("PRP=N/A,1,2,1031,-1,77,0,3", "PRP-3 1031"),
+        ("PRP=,1,2,1033,-1,,,", "PRP-3 1033"),
+        ("PRPDC=N/A,1,2,1039,-1,,0,\"\"", "PRP-3 1039"),
+        (&format!("PRP={AID},1049,70,0"), "PRP-3 1049 0123"),
+        ("1051,70", "PRP-3 1051"),
+        ("DoubleCheck=N/A,1,2,1061,-1", "LL 1061"),
+        (&format!("Test={AID},1,2,1063,-1,70,1"), "LL 1063 0123"),
+        ("Test=,1069,", "LL 1069"),
+    ];
+    let folder = Folder::with_work(cases.iter().map(|(line, _)| format!("{line}\n")).collect::<String>());
+    folder.run("-device cpu").exits(0);
+    assert_eq!(summary(&folder.results()), cases.map(|(_, result)| result));
+    folder.results().iter().for_each(assert_right);
+}
+
+#[test]
+fn a_link_that_leads_nowhere_is_no_empty_file() {
+    for (name, code) in [("worktodo.txt", 1), ("worktodo-1.txt", 1), ("config.txt", 2)] {
+        let folder = Folder::new();
+        std::os::unix::fs::symlink("unmounted/file.txt", folder.path(name)).unwrap();
+        folder
+            .run("-device cpu")
+            .exits(code)
+            .says(name)
+            .says("a link to unmounted/file.txt, which is missing");
+    }
 }

@@ -229,6 +229,10 @@ impl Drop for Running {
     }
 }
 
+pub fn md5(bytes: &[u8]) -> String {
+    <md5::Md5 as md5::Digest>::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub fn mersenne(exponent: u32) -> Integer {
     (Integer::from(1) << exponent) - 1
 }
@@ -291,9 +295,13 @@ pub fn assert_right(result: &Value) {
 pub fn reference_data(test: &str) -> Option<PathBuf> {
     let folder = std::env::var_os("OWL_REFERENCE_DATA").map(PathBuf::from);
     if folder.is_none() {
-        // Written directly, since the test harness hides what `eprintln!` prints.
-        let notice = format!("{test}: skipped, OWL_REFERENCE_DATA is not set\n");
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes());
+        skip(test, "OWL_REFERENCE_DATA is not set");
     }
     folder
+}
+
+/// Says that `test` did not run. It writes directly, since the test harness hides what `eprintln!` prints.
+pub fn skip(test: &str, reason: &str) {
+    let _ =
+        std::io::Write::write_all(&mut std::io::stderr(), format!("{test}: skipped, {reason}\n").as_bytes());
 }

@@ -40,7 +40,7 @@ fn k9_files_are_synced_before_they_are_renamed_and_their_directory_after() {
         then("sync(", &format!("/{directory}>"));
     }
     then("sync(", "results.txt>");
-    then("rename", "worktodo.txt\"");
+    then("sync(", "worktodo.txt>");
     then("unlink", "2003-000002000.prp\"");
 }
 

@@ -16,7 +16,8 @@ fn foreign_prp_savefiles() -> Vec<(&'static str, Vec<u8>)> {
     let v10 = with_header("OWL PRP 10 11213 2000 1000 f01283650c4a1491 2", &check);
     let v3 = with_header("OWL 3 11213 2000 2 1000", &[words(11213, &prp_at(11213, 2000)), check].concat());
     vec![
-        ("11213/11213-000002000.prp", v12),
+        ("11213/11213-000002000.prp", v12.clone()),
+        ("11213/unverified.prp", v12),
         ("11213/11213-old.owl", v11),
         ("11213/11213.owl", v10.clone()),
         ("11213/2000.owl", v10),
@@ -204,6 +205,20 @@ fn a_cert_resumes_unless_its_start_value_has_changed() {
     other.write("M2003.cert", oracle::packed(SMALL, &Integer::from(5)));
     on_cpu(&other, "").exits(0).says("set aside");
     assert_eq!(other.result()["sha3-hash"], oracle::cert_hash(SMALL, &Integer::from(5), 1500));
+}
+
+#[test]
+fn prplls_cert_savefile_is_neither_resumed_nor_set_aside() {
+    let (folder, name) = (cert_folder(SMALL, 1500), "cert-2003/2003-000000900.cert");
+    let header = "OWL CERT 1 N=1*2^2003-1 k=900 squarings=1500 time=1.0";
+    let content = with_header(header, &oracle::crc_then_words(SMALL, &Integer::from(7)));
+    folder.write(name, &content);
+    on_cpu(&folder, "-iters 600").exits(0).never_says("resuming").never_says("set aside");
+    assert!(folder.bytes(name) == content);
+    // PRPLL takes a header for its own only with this field after the iteration.
+    assert!(folder.text("cert-2003/2003-000000600.cert").starts_with("OWL CERT 1 N=1*2^2003-1 k=600 block="));
+    finish(&folder, "").says("resuming at iteration 600");
+    assert!(!folder.has("cert-2003"));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod flags;
 #[cfg(test)]
 mod packaging;
+mod paths;
 mod values;
 mod words;
 
@@ -14,6 +15,8 @@ pub use values::DeviceChoice;
 use crate::files::config;
 use crate::files::lane::Lane;
 use crate::files::text::TextFile;
+use crate::job::{Job, Kind};
+use crate::residue::Exponent;
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -30,6 +33,12 @@ impl Flags {
         self.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()))
     }
 
+    /// The exponent of `-prp` or `-ll` if it is good only for timing, and why.
+    pub fn untestable(&self) -> Option<(Exponent, String)> {
+        let exponent = self.prp.or(self.ll)?;
+        Some((exponent, Job { exponent, kind: Kind::Ll, aid: None }.validate().err()?))
+    }
+
     /// The work folder's queues, then the pool's.
     pub fn queues(&self) -> impl Iterator<Item = PathBuf> {
         Lane::all().into_iter().map(Lane::work).chain(self.pool_queue())
@@ -38,7 +47,8 @@ impl Flags {
 
 /// Reads the flags, and makes the work folder the current one.
 pub fn resolve(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocation, String> {
-    let typed = words::read(arguments)?;
+    let mut typed = words::read(arguments)?;
+    paths::expand(&mut typed)?;
     let flags = parse(&typed)?;
     if flags.help || flags.version {
         return Ok(Invocation { flags, ignored: Vec::new() });
@@ -51,6 +61,9 @@ pub fn resolve(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocati
     if let Some(pool) = usable_pool(flags.pool.take())? {
         words = [read_config(&pool.join(config::FILE_NAME))?, words].concat();
         flags = Flags { pool: Some(pool), ..parse(&words)? };
+    }
+    if let Some((_, reason)) = flags.untestable().filter(|_| flags.iters.is_none()) {
+        return Err(format!("{reason}; with -iters, owl times its squarings"));
     }
     let mut ignored = Vec::new();
     for word in words {
@@ -87,8 +100,8 @@ fn parse(words: &[Word]) -> Result<Flags, String> {
 fn read_config(path: &Path) -> Result<Vec<Word>, String> {
     let file = TextFile::read(path).map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
     let mut all = Vec::new();
-    for (index, line) in file.lines().iter().enumerate() {
-        let words = config::words(line).map_err(str::to_owned).and_then(config_line);
+    for (index, line) in file.lines().enumerate() {
+        let words = config::words(&line).map_err(str::to_owned).and_then(config_line);
         all.extend(words.map_err(|reason| format!("{} line {}: {reason}", path.display(), index + 1))?);
     }
     Ok(all)
@@ -110,6 +123,7 @@ fn config_line(line: Vec<String>) -> Result<Vec<Word>, String> {
             _ => {}
         }
     }
+    paths::expand(&mut words)?;
     parse(&words)?;
     Ok(words)
 }

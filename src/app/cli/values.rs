@@ -1,7 +1,6 @@
 //! The values that flags take. Each error says what was expected.
 
 use crate::files::work_line;
-use crate::job::{Job, Kind};
 use crate::residue::Exponent;
 use std::str::FromStr;
 use std::time::Duration;
@@ -46,8 +45,7 @@ impl FromStr for Exponents {
 
 /// The exponent of `-prp` or `-ll`.
 pub fn prime_exponent(text: &str) -> Result<Exponent, String> {
-    let exponent = work_line::parse_exponent(text)?;
-    Job { exponent, kind: Kind::Ll, aid: None }.validate().map(|()| exponent)
+    work_line::parse_exponent(text)
 }
 
 /// Bytes, from MiB or a size such as `3G`.

@@ -19,13 +19,19 @@ enum Value {
 }
 
 const PEER_FLAGS: [(Value, &str); 4] = [
-    (Value::None, "cache carryTune cleanup longCarry longTail nospin safeMath unsafeMath yield ztune"),
+    (Value::None, "cache cleanup longCarry longTail nospin safeMath unsafeMath yield"),
     (Value::Optional, "v verbose"),
-    (
-        Value::Required,
-        "autoverify B1 B2 binary D from info jacobi mprimeDir od pm1 rB2 step tail use verbosity",
-    ),
+    (Value::Required, "autoverify B1 B2 binary D from jacobi mprimeDir od rB2 step tail use verbosity"),
     (Value::Any, "cl"),
+];
+
+/// With these, gpuOwl and PRPLL do something else than the queue. To ignore one would start days of work.
+const PEER_MODES: [(&str, &str); 5] = [
+    ("info", "owl -sizes lists the transform sizes and their exponents"),
+    ("pm1", "owl does no P-1 factoring"),
+    ("ctune", "owl -tune times the plans"),
+    ("carryTune", "owl -tune times the plans"),
+    ("ztune", "owl -roe measures the round-off"),
 ];
 
 struct Spelling {
@@ -98,6 +104,9 @@ pub fn read(words: impl IntoIterator<Item = OsString>) -> Result<Vec<Word>, Stri
             return Err(format!("'{shown}' begins with a typographic dash: type -{}", excerpt(name)));
         }
         let (name, attached) = name.split_once('=').map_or((name, None), |(name, value)| (name, Some(value)));
+        if let Some((_, instead)) = PEER_MODES.iter().find(|(mode, _)| mode.eq_ignore_ascii_case(name)) {
+            return Err(format!("-{name} is a mode of gpuOwl or PRPLL, which owl lacks: {instead}"));
+        }
         let known = look_up(name)?;
         let value = attached.map(OsString::from).or_else(|| match known.value {
             Value::None => None,

@@ -13,14 +13,14 @@ use crate::app::console::Log;
 use crate::files::client::Outbox;
 use crate::files::lane::Lane;
 use crate::files::lock::FileLock;
-use crate::files::queue::LockedQueue;
+use crate::files::queue::{LockedQueue, copy_of};
 use crate::files::results::{self, Reporter};
 use crate::files::{here, name_between, paths_in, work_line};
 use crate::job::{Job, Kind};
 use crate::outcome::{Finding, Outcome};
 use crate::residue::Exponent;
 use crate::runner::{self, Settings};
-use crate::store::durable;
+use crate::store::{durable, record};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
@@ -55,6 +55,34 @@ fn results_file(flags: &Flags, lane: Lane) -> PathBuf {
     flags.results.clone().or(pooled).unwrap_or_else(|| lane.results())
 }
 
+/// The results file or sent file that has a result of this assignment, unless its hand-in was cut short.
+fn reported_in(job: &Job, flags: &Flags, lane: Lane) -> Option<PathBuf> {
+    job.aid.as_ref().filter(|_| !record::awaits_hand_in(here(), job))?;
+    let mut files = Outbox::new(flags.pool.as_deref()).results_files(Some(&results_file(flags, lane)));
+    files.extend(flags.pool.iter().flat_map(|_| Outbox::new(None).results_files(None)));
+    files.into_iter().find(|path| results::of_assignment(path, job).next().is_some())
+}
+
+pub fn is_settled(job: &Job, flags: &Flags, lane: Lane) -> bool {
+    reported_in(job, flags, lane).is_some()
+}
+
+/// Removes the line of an assignment that has its result, as after an editor has saved an old queue.
+pub fn dismiss_if_reported(task: &Task, flags: &Flags) -> Result<bool> {
+    let (job, log) = (&task.identity.job, task.log());
+    let Some(file) = reported_in(job, flags, task.lane) else { return Ok(false) };
+    let (mut locked, name) = (open_queue(task.lane, &log)?, task.lane.work());
+    let removal = log.patiently(|patience| locked.remove(copy_of(job), patience));
+    removal.with_context(|| format!("{} cannot be changed", name.display()))?;
+    log.note(&format!(
+        "{} is not run again: {} has its result under this ID. Removed its line from {}",
+        job.exponent,
+        file.display(),
+        name.display()
+    ));
+    Ok(true)
+}
+
 pub fn verdict(job: &Job, finding: &Finding) -> String {
     let subject = match &job.kind {
         Kind::Prp { factors, .. } if !factors.is_empty() => format!("the cofactor of M{}", job.exponent),
@@ -80,14 +108,19 @@ impl Finished {
         let (lane, log) = (self.task.lane, self.task.log());
         let outbox = Outbox::new(flags.pool.as_deref());
         // A proof that cannot be moved holds up the clean-up, but never the result.
-        let proof = self.outcome.proof.as_ref().map_or(Ok(None), |proof| outbox.deposit(proof));
+        let proof = self
+            .outcome
+            .proof
+            .as_ref()
+            .map_or(Ok(None), |proof| log.patiently(|patience| outbox.deposit(proof, patience)));
         if let Ok(Some(path)) = &proof {
             log.note(&format!("{} the proof is {}", self.task.identity.job.exponent, path.display()));
         }
         let queue = self.task.queued.then(|| open_queue(lane, &log)).transpose();
         match &queue {
             Ok(Some(locked)) if !self.written => {
-                if let Some(current) = locked.queue.find(&self.task.identity) {
+                let is_old = |other: &Job| is_settled(other, flags, lane);
+                if let Some(current) = locked.queue.find(&self.task.identity, is_old) {
                     self.task.identity.job = current;
                 }
             }
@@ -117,7 +150,9 @@ impl Finished {
         let job = &self.task.identity.job;
         // An attempt that fails may still have left the line there.
         let repeated = std::mem::replace(&mut self.outcome.replayed, true);
-        if repeated && results::holds(path, job, &self.outcome)? {
+        if (repeated && results::holds(path, job, &self.outcome)?)
+            || results::confirms(path, job, &self.outcome)
+        {
             log.note(&format!("{} its result is in {} already", job.exponent, path.display()));
         } else {
             results::append(path, &self.result_line())?;
@@ -152,13 +187,11 @@ fn retire(
 ) -> Result<()> {
     let log = Log::to(receipt.lane.log());
     if let Some(mut locked) = queue {
-        let (copies, name) = (locked.queue.copies_of(job), receipt.lane.work());
-        if !copies.is_empty() {
-            let removal = locked.edit(|file| file.remove(&copies));
-            removal.with_context(|| format!("{} cannot be changed", name.display()))?;
-        }
-        if copies.len() > 1 {
-            let (exponent, count, name) = (job.exponent, copies.len(), name.display());
+        let name = receipt.lane.work();
+        let removal = log.patiently(|patience| locked.remove(copy_of(job), patience));
+        let count = removal.with_context(|| format!("{} cannot be changed", name.display()))?;
+        if count > 1 {
+            let (exponent, name) = (job.exponent, name.display());
             log.note(&format!(
                 "{exponent} removed all {count} duplicate lines of this assignment from {name}"
             ));

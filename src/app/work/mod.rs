@@ -4,7 +4,10 @@
 //! anything to do, and its exit code tells the worst that happened.
 
 mod finish;
-pub mod schedule;
+mod schedule;
+mod single;
+pub mod survey;
+mod upkeep;
 mod worker;
 
 use super::cli::Flags;
@@ -12,27 +15,26 @@ use super::console::Log;
 use super::devices::{self, Target};
 use super::stop::{self, Unsaved};
 use super::{Exit, settings};
-use crate::files::client::Outbox;
-use crate::files::here;
 use crate::files::lane::Lane;
-use crate::files::lock::{self, FolderLock};
-use crate::files::queue::Identity;
+use crate::files::queue::{Identity, Queue};
+use crate::files::{Stamp, here, lock, stamp};
 use crate::job::Job;
 use crate::residue::Exponent;
 use crate::runner::Settings;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use finish::Finished;
 use schedule::Schedule;
 use std::path::Path;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
+use survey::Choice;
+use upkeep::Tenancy;
 use worker::Worker;
 
 /// How often an idle thread looks for a stop and for a changed queue.
 const POLL: Duration = Duration::from_millis(200);
 /// How often owl retries what failed, and looks for proofs that may be released.
 const RETRY: Duration = Duration::from_secs(60);
-const REMINDER: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone)]
 pub struct Task {
@@ -46,6 +48,10 @@ pub struct Task {
 }
 
 impl Task {
+    fn of(Choice { work, line }: Choice, queue: &Queue, lane: Lane) -> Self {
+        Self { identity: queue.identify(&work.job), owes_p1: work.owes_p1, lane, queued: true, line }
+    }
+
     fn log(&self) -> Log {
         Log::to(self.lane.log())
     }
@@ -72,6 +78,7 @@ pub struct Shared<'a> {
     settings: &'a Settings,
     state: Mutex<State>,
     task_ended: Condvar,
+    tenancy: Mutex<Tenancy>,
 }
 
 /// A task under way. Dropping it frees the exponent, unless the job is to be left alone.
@@ -101,7 +108,7 @@ impl Shared<'_> {
     /// Waits for a task while another worker is busy, or with `-wait` until a stop.
     fn next_task(&self, worker: usize) -> Option<Claim<'_>> {
         let mut state = self.state();
-        while !stop::requested() {
+        while !stop::requested() && !self.has_lost_folder() {
             self.retry_stuck(&mut state);
             let (stamps, ended, looked) = (self.queue_stamps(), state.ended, Instant::now());
             if let Some(task) = state.schedule.next(worker, self.flags) {
@@ -114,13 +121,16 @@ impl Shared<'_> {
                     break;
                 }
                 if !std::mem::replace(&mut state.said_waiting, true) {
-                    main_log().note(&format!("waiting for work in {}", self.queue_names()));
+                    self.warn_of_pool(&state);
+                    main_log().note(&format!("waiting for work in {}", self.queue_names(&state)));
                 }
             }
             while !stop::requested()
                 && state.ended == ended
                 && looked.elapsed() < RETRY
                 && self.queue_stamps() == stamps
+                && !state.schedule.start_file_changed()
+                && !self.has_lost_folder()
             {
                 state = self.task_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
             }
@@ -128,15 +138,30 @@ impl Shared<'_> {
         None
     }
 
-    fn queue_names(&self) -> String {
-        self.flags.queues().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ")
+    /// The queues from which this owl still takes work.
+    fn queue_names(&self, state: &State) -> String {
+        let given_up = self.flags.pool_queue().filter(|_| state.schedule.has_given_up_pool());
+        let queues = self.flags.queues().filter(|path| Some(path) != given_up.as_ref());
+        queues.map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ")
     }
 
-    fn queue_stamps(&self) -> Vec<Option<(u64, Option<SystemTime>)>> {
-        self.flags
-            .queues()
-            .map(|path| path.metadata().ok().map(|file| (file.len(), file.modified().ok())))
-            .collect()
+    fn warn_of_pool(&self, state: &State) {
+        if let Some(pool) = self.flags.pool_queue().filter(|_| state.schedule.has_given_up_pool()) {
+            main_log().warn(&format!(
+                "gave up drawing from {}, since {} lines in a row were refused here: mend the cause and start \
+                 owl again",
+                pool.display(),
+                state.schedule.refusals_in_a_row
+            ));
+        }
+    }
+
+    fn queue_stamps(&self) -> Vec<Stamp> {
+        self.flags.queues().map(|path| stamp(&path)).collect()
+    }
+
+    fn has_lost_folder(&self) -> bool {
+        self.tenancy.lock().unwrap_or_else(PoisonError::into_inner).is_lost()
     }
 
     fn retry_stuck(&self, state: &mut State) {
@@ -175,11 +200,14 @@ impl Shared<'_> {
     fn conclude(&self) -> Exit {
         let (state, log) = (self.state(), main_log());
         let stopped = stop::requested() || !state.halted.is_empty();
-        let passed_over = state.schedule.passed_over;
+        let passed_over = state.schedule.survey.passed_over;
         if !state.stuck.is_empty() {
             log.warn("finished work could not be handed in; it is kept, and the next start will try again");
         }
-        if state.failed || state.schedule.unreadable || !state.stuck.is_empty() {
+        if !state.said_waiting {
+            self.warn_of_pool(&state);
+        }
+        if self.has_lost_folder() || state.failed || state.schedule.unreadable || !state.stuck.is_empty() {
             Exit::Failure
         } else if stopped || self.flags.prp.or(self.flags.ll).is_some() {
             Exit::Done
@@ -187,12 +215,12 @@ impl Shared<'_> {
             let others = if state.results == 0 { "no line could be run" } else { "the rest is done" };
             log.warn(&format!(
                 "{others}; lines passed over and kept in {}: {passed_over}",
-                self.queue_names()
+                self.queue_names(&state)
             ));
             Exit::LinesLeft
         } else {
             let more = if state.results == 0 { "" } else { " more" };
-            log.note(&format!("no{more} work in {}", self.queue_names()));
+            log.note(&format!("no{more} work in {}", self.queue_names(&state)));
             Exit::Done
         }
     }
@@ -200,24 +228,6 @@ impl Shared<'_> {
 
 fn main_log() -> Log {
     Log::to(Lane::of_worker(0).log())
-}
-
-fn lock_folders(flags: &Flags) -> Result<Vec<FolderLock>> {
-    let folder = std::env::current_dir().unwrap_or_default();
-    let own =
-        FolderLock::exclusive(here()).with_context(|| format!("{} cannot be locked", folder.display()))?;
-    let mut locks = vec![own.with_context(|| {
-        let folder = folder.display();
-        format!("another owl is using {folder}: give each its own -dir, or run one with -device all")
-    })?];
-    if let Some(pool) = &flags.pool {
-        let shared =
-            FolderLock::shared(pool).with_context(|| format!("{} cannot be locked", pool.display()))?;
-        locks.push(shared.with_context(|| {
-            format!("another owl works in {} itself: give it a -dir of its own and -pool", pool.display())
-        })?);
-    }
-    Ok(locks)
 }
 
 /// Points out now what would otherwise show only days later, or never.
@@ -232,43 +242,11 @@ fn warn_of_mistakes(flags: &Flags, log: &Log) {
     }
 }
 
-/// Publishes the proofs whose results have been sent.
-fn release_proofs(outbox: &Outbox) {
-    for released in outbox.release() {
-        match released {
-            Ok(proof) => {
-                main_log().note(&format!("{} is ready for upload: its result was sent", proof.display()))
-            }
-            // Another owl on the same pool was quicker.
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-            Err(error) => main_log().warn(&format!("a held proof cannot be moved: {error}")),
-        }
-    }
-}
-
-/// Looks after the outbox and the stuck jobs until `workers` is disconnected.
-fn supervise(shared: &Shared, workers: &std::sync::mpsc::Receiver<()>) {
-    let outbox = Outbox::new(shared.flags.pool.as_deref());
-    let mut reminded: Option<Instant> = None;
-    loop {
-        release_proofs(&outbox);
-        if reminded.is_none_or(|at| at.elapsed() > REMINDER) {
-            reminded = Some(Instant::now());
-            outbox.sending_problem(shared.flags.results.as_deref()).inspect(|text| main_log().warn(text));
-        }
-        if workers.recv_timeout(RETRY) != Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
-            return release_proofs(&outbox);
-        }
-        let _unsaved = Unsaved::begin();
-        shared.retry_stuck(&mut shared.state());
-    }
-}
-
 /// Runs the queue, or only `single`.
 pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
     // Until the folder is locked nothing is written in it, not even the log.
     let targets = devices::select(flags, &Log::default())?;
-    let _locks = lock_folders(flags)?;
+    let tenancy = Mutex::new(Tenancy::begin(flags)?);
     let (log, settings) = (main_log(), settings(flags));
     let user = flags.user.as_ref().map(|user| format!(", user {user:?}")).unwrap_or_default();
     log.note(&format!("owl {}{user}", env!("CARGO_PKG_VERSION")));
@@ -277,14 +255,17 @@ pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
     warn_of_mistakes(flags, &log);
 
     let unsaved = Unsaved::begin();
-    flags.pool.as_deref().into_iter().chain([here()]).for_each(lock::break_abandoned_in);
+    let folders = [Some(here()), flags.pool.as_deref(), flags.results.as_deref().and_then(Path::parent)];
+    folders.into_iter().flatten().for_each(lock::break_abandoned_in);
     let unsettled = finish::honour_receipts(&settings, &log);
     drop(unsaved);
 
+    let single = single.map(|job| single::task(job, flags, &settings)).transpose()?;
     let count = if single.is_some() { 1 } else { targets.len() * flags.workers };
     let state =
         State { failed: !unsettled.is_empty(), schedule: Schedule::without(unsettled), ..State::default() };
-    let shared = Shared { flags, settings: &settings, state: Mutex::new(state), task_ended: Condvar::new() };
+    let shared =
+        Shared { flags, settings: &settings, state: Mutex::new(state), task_ended: Condvar::new(), tenancy };
     let (alive, workers) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
         let spawn = |(number, target)| {
@@ -296,16 +277,17 @@ pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
         };
         let threads: Vec<_> = targets.iter().cycle().take(count).enumerate().map(spawn).collect();
         drop(alive);
-        supervise(&shared, &workers);
+        upkeep::run(&shared, &workers);
         threads.into_iter().filter_map(|thread| thread.join().err()).for_each(|_panic| shared.fail());
     });
     Ok(shared.conclude())
 }
 
-fn work(shared: &Shared, number: usize, target: &Target, single: Option<Job>) {
+fn work(shared: &Shared, number: usize, target: &Target, single: Option<Task>) {
     let unsaved = Unsaved::begin();
     let mut worker = Worker::new(shared, number, target, &unsaved);
-    let Some(job) = single else { return worker.run_queue() };
-    let (identity, lane) = (Identity { job, other_aids: Vec::new() }, Lane::of_worker(0));
-    let _ = worker.run(&Task { identity, owes_p1: false, lane, queued: false, line: Default::default() });
+    match single {
+        Some(task) => drop(worker.run(&task)),
+        None => worker.run_queue(),
+    }
 }

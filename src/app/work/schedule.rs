@@ -4,55 +4,46 @@
 //! share files, and an exponent stays held until its result is handed in.
 
 use super::Task;
+pub use super::survey::skip_message;
+use super::survey::{Choice, Exclusions, Survey, priority};
 use crate::app::cli::Flags;
 use crate::app::console::Log;
 use crate::files::lane::Lane;
 use crate::files::lock::Patience;
-use crate::files::pool;
-use crate::files::queue::{Entry, LockedQueue, Queue};
-use crate::files::text::excerpt;
-use crate::files::work_line::Work;
-use crate::job::{Job, Kind};
+use crate::files::queue::{LockedQueue, Queue};
+use crate::files::{Stamp, pool, stamp};
+use crate::job::Job;
 use crate::residue::Exponent;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
 /// A device that refuses this many lines in a row draws no more from the pool, where others may run them.
 const MAX_REFUSALS: usize = 3;
 
+/// A job that a worker could not run. A Cert is tried again when its start file has changed.
+struct Refusal {
+    worker: usize,
+    job: Job,
+    start_file: Stamp,
+}
+
 #[derive(Default)]
 pub struct Schedule {
     held: Vec<Exponent>,
-    /// Which worker could not run which job.
-    refused: Vec<(usize, Job)>,
+    /// The start file of each job that is held, as it was when the job was given out.
+    start_files: HashMap<Exponent, Stamp>,
+    refused: Vec<Refusal>,
     pub refusals_in_a_row: usize,
-    /// Problems that were reported, as a file and a line's text or an error.
+    pub survey: Survey,
+    /// Errors that were reported, with their queue.
     reported: HashSet<(PathBuf, String)>,
-    /// Lines that the last look at the queues passed over.
-    pub passed_over: usize,
     /// Whether the last look failed to read or change a queue.
     pub unreadable: bool,
 }
 
-/// Lower runs first: Certs, then with `-smallest` by exponent.
-pub fn priority(job: &Job, flags: &Flags) -> (bool, Option<Exponent>) {
-    (!matches!(job.kind, Kind::Cert { .. }), flags.smallest.then_some(job.exponent))
-}
-
-/// The work of a line, unless it is wrong or its start file is missing.
-pub fn runnable<'a>(entry: &'a Entry, queue: &Path) -> Result<&'a Work, String> {
-    let work = entry.work.as_ref().map_err(String::clone)?;
-    match pool::cert_file(&work.job).map(|name| queue.with_file_name(name)) {
-        Some(start) if !start.exists() => Err(format!("its start file {} is missing", start.display())),
-        _ => Ok(work),
-    }
-}
-
-pub fn skip_message(queue: &Path, index: usize, text: &str, reason: &str) -> String {
-    // AutoPrimeNet would take two numbers with two spaces between them for a progress line.
-    let text = excerpt(text).split_whitespace().collect::<Vec<_>>().join(" ");
-    format!("{} line {}: skipped '{text}': {reason}", queue.display(), index + 1)
+fn start_file(job: &Job) -> Stamp {
+    stamp(&pool::cert_file(job)?)
 }
 
 impl Schedule {
@@ -63,17 +54,27 @@ impl Schedule {
 
     pub fn release(&mut self, exponent: Exponent) {
         self.held.retain(|&held| held != exponent);
+        self.start_files.remove(&exponent);
     }
 
     pub fn refuse(&mut self, worker: usize, job: &Job) {
-        self.refused.push((worker, job.clone()));
+        let start_file = self.start_files.get(&job.exponent).copied().flatten();
+        self.refused.push(Refusal { worker, job: job.clone(), start_file });
         self.refusals_in_a_row += 1;
+    }
+
+    pub fn has_given_up_pool(&self) -> bool {
+        self.refusals_in_a_row >= MAX_REFUSALS
+    }
+
+    /// Whether the start file of a Cert has changed since the last look.
+    pub fn start_file_changed(&self) -> bool {
+        self.survey.start_files.iter().any(|(path, then)| stamp(path) != *then)
     }
 
     /// The next task of `worker`, whose exponent is then held.
     pub fn next(&mut self, worker: usize, flags: &Flags) -> Option<Task> {
-        let home = Lane::of_worker(worker);
-        let log = Log::to(home.log());
+        let log = Log::to(Lane::of_worker(worker).log());
         log.patiently(|patience| {
             let pool = flags.pool_queue();
             self.unreadable = false;
@@ -81,7 +82,7 @@ impl Schedule {
                 self.attempt(pool, &log, pool::settle(pool, &Lane::of_worker(0).work(), patience))?;
             }
             self.next_here(worker, flags, &log, patience).or_else(|| {
-                let pool = pool.filter(|_| !self.unreadable && self.refusals_in_a_row < MAX_REFUSALS)?;
+                let pool = pool.filter(|_| !self.unreadable && !self.has_given_up_pool())?;
                 let drawn = self.draw(&pool, worker, flags, &log, patience);
                 self.attempt(&pool, &log, drawn)?.then(|| self.next_here(worker, flags, &log, patience))?
             })
@@ -90,24 +91,23 @@ impl Schedule {
 
     fn next_here(&mut self, worker: usize, flags: &Flags, log: &Log, patience: Patience) -> Option<Task> {
         let home = Lane::of_worker(worker);
-        self.passed_over = 0;
+        self.survey.passed_over = 0;
+        self.survey.start_files.clear();
         let mut tasks = Vec::new();
         for lane in Lane::all() {
             let read = Queue::read(&lane.work(), patience);
             let Some(queue) = self.attempt(&lane.work(), log, read) else { continue };
-            tasks.extend(self.best_of(&queue, worker, flags, log).map(|(index, work)| Task {
-                identity: queue.identify(&work.job),
-                owes_p1: work.owes_p1,
-                lane,
-                queued: true,
-                line: (index, queue.file.lines()[index].text.clone()),
-            }));
+            tasks.extend(
+                self.best_of(&queue, worker, flags, log).map(|choice| Task::of(choice, &queue, lane)),
+            );
         }
         let task = tasks.into_iter().min_by_key(|task| {
             let (is_test, size) = priority(&task.identity.job, flags);
             (is_test, task.lane != home, size)
         })?;
-        self.held.push(task.identity.job.exponent);
+        let job = &task.identity.job;
+        self.held.push(job.exponent);
+        self.start_files.insert(job.exponent, start_file(job));
         Some(task)
     }
 
@@ -121,39 +121,19 @@ impl Schedule {
         patience: Patience,
     ) -> io::Result<bool> {
         let mut locked = LockedQueue::open(pool, patience)?;
-        let Some((_, work)) = self.best_of(&locked.queue, worker, flags, log) else { return Ok(false) };
+        let Some(Choice { work, .. }) = self.best_of(&locked.queue, worker, flags, log) else {
+            return Ok(false);
+        };
         pool::take(&mut locked, &work.job, &Lane::of_worker(0).work(), patience)?;
         log.note(&format!("took {} from {}", work.job, pool.display()));
         Ok(true)
     }
 
-    /// The line to run first, with its index. Reports each line that cannot run, once.
-    fn best_of(&mut self, queue: &Queue, worker: usize, flags: &Flags, log: &Log) -> Option<(usize, Work)> {
-        let (mut best, mut reported) = (None::<(usize, Work)>, Vec::new());
-        for entry in queue.entries() {
-            match runnable(&entry, &queue.path) {
-                Ok(work) if self.refused.iter().any(|(by, job)| (*by, job) == (worker, &work.job)) => {
-                    self.passed_over += 1;
-                }
-                Ok(work) if self.held.contains(&work.job.exponent) => {}
-                Ok(work) => {
-                    let rank = priority(&work.job, flags);
-                    if best.as_ref().is_none_or(|(_, best)| rank < priority(&best.job, flags)) {
-                        best = Some((entry.index, work.clone()));
-                    }
-                }
-                Err(reason) => {
-                    self.passed_over += 1;
-                    let problem = (queue.path.clone(), entry.text.to_owned());
-                    if !self.reported.contains(&problem) {
-                        log.warn(&skip_message(&queue.path, entry.index, entry.text, &reason));
-                        reported.push(problem);
-                    }
-                }
-            }
-        }
-        self.reported.extend(reported);
-        best
+    fn best_of(&mut self, queue: &Queue, worker: usize, flags: &Flags, log: &Log) -> Option<Choice> {
+        let stands =
+            |refusal: &&Refusal| refusal.worker == worker && refusal.start_file == start_file(&refusal.job);
+        let refused = self.refused.iter().filter(stands).map(|refusal| &refusal.job).collect();
+        self.survey.best_of(queue, &Exclusions { held: &self.held, refused }, flags, log)
     }
 
     /// Reports an error with a queue, once.

@@ -1,6 +1,6 @@
 //! One worker: takes a task, runs it on its device, hands in the result, and takes the next.
 
-use super::finish::{Finished, is_interruption, verdict};
+use super::finish::{self, Finished, is_interruption, verdict};
 use super::schedule::skip_message;
 use super::{Shared, Task};
 use crate::app::console::Log;
@@ -74,13 +74,24 @@ impl<'a> Worker<'a> {
     pub fn run(&mut self, task: &Task) -> ControlFlow<()> {
         let (job, log) = (&task.identity.job, task.log());
         let exponent = job.exponent;
+        match finish::dismiss_if_reported(task, self.shared.flags) {
+            Ok(false) => {}
+            Ok(true) => return ControlFlow::Continue(()),
+            Err(error) if is_interruption(&error) => return ControlFlow::Break(()),
+            Err(error) => {
+                log.warn(&format!("{exponent} has its result, but its line stays: {error:#}"));
+                self.shared.refuse(self.number, job);
+                return ControlFlow::Continue(());
+            }
+        }
+        let from_queue = self.shared.flags.prp.or(self.shared.flags.ll).is_none();
         let device =
             self.target.as_ref().map_or("the CPU".to_owned(), |device| format!("device {}", device.index));
         log.note(&format!("{exponent} starting {job} on {device}"));
         if task.owes_p1 {
             log.note(&format!("{exponent} P-1 is owed and was not done: owl runs the test without it"));
         }
-        self.settings.processor = devices::processor(self.target, self.shared.flags, exponent, task.queued);
+        self.settings.processor = devices::processor(self.target, self.shared.flags, exponent, from_queue);
         let before = runner::status(job, &self.settings);
         let mut display = Display::of_job(job, log.clone(), self.shared.flags.log.is_some());
         let ending = runner::run(job, &mut self.backend, &self.settings, &stop::FLAG, &mut display);
@@ -101,7 +112,7 @@ impl<'a> Worker<'a> {
                 log.note(&format!("{exponent} stopped at iteration {iteration}{res64}"));
                 self.shared.halt(exponent);
             }
-            Err(RunError::Refused(reason)) if task.queued => {
+            Err(RunError::Refused(reason)) if from_queue => {
                 log.warn(&skip_message(&task.lane.work(), task.line.0, &task.line.1, &reason));
                 self.shared.refuse(self.number, job);
                 return ControlFlow::Continue(());

@@ -1,12 +1,12 @@
 use super::*;
 use crate::files::tests::{mutated, seeded};
-use crate::files::text::TextFile;
+use crate::files::text::{Edit, TextFile};
 use proptest::prelude::*;
 
 const AID: &str = "0123ABCD0123ABCD0123ABCD0123ABCD";
 
 fn read(bytes: impl AsRef<[u8]>) -> Vec<Result<Work, String>> {
-    TextFile::from_bytes(bytes.as_ref()).lines().iter().filter_map(parse).collect()
+    TextFile::from_bytes(bytes.as_ref()).lines().filter_map(|line| parse(&line)).collect()
 }
 
 fn job_of(line: &str) -> Job {
@@ -57,7 +57,7 @@ fn ambiguous_lines_name_their_cause() {
         ("Test=127Test=521", "run together"),
         ("Test=127 Test=521", "run together"),
         ("PRP=1,2,11,-1,\"23\"PRP=1,2,127,-1", "run together"),
-        ("[Worker #1]Test=127", "neither a work line"),
+        ("[Worker #1]Test=127", "run together"),
         ("> Test=127", "'> Test' is not"),
         ("Test=11,213", "separators"),
         ("Test=127,061,001", "separators"),
@@ -74,8 +74,8 @@ fn ambiguous_lines_name_their_cause() {
         ("Test=0123ABCD0123ABCD0123ABCD0123ABC,127", "32 hex digits"),
         ("Test=1200000041", "limit of 1200000000"),
         ("Test=11,\"23\"", "takes no factors"),
-        ("PRP=1,2,11,-1,23", "do not fit"),
-        ("PRP=1,2,11,-1,60,0,23", "do not fit"),
+        ("PRP=1,2,11,-1,23", "in quotes"),
+        ("PRP=1,2,11,-1,60,0,23", "in quotes"),
         ("PRP=1,2,11,-1,\"23", "pair of quotes"),
         ("PRP=1,2,11,-1,\"29\"", "not a factor"),
         ("PRP=1,2,11,-1,60,0,3,6", "from 1 to 5"),
@@ -120,19 +120,19 @@ proptest! {
         let bytes = encode(&lines.concat(), encoding);
         let found: Vec<Job> = read(&bytes).into_iter().map(|work| work.unwrap().job).collect();
         prop_assert_eq!(found, jobs);
-        let mut file = TextFile::from_bytes(&bytes);
-        file.remove(&[0]);
-        prop_assert_eq!(file.to_bytes(), encode(&lines[1..].concat(), encoding));
+        let mut fates = [Edit::Remove].into_iter();
+        let file = TextFile::from_bytes(bytes).edited(|_| fates.next().unwrap_or(Edit::Keep));
+        prop_assert_eq!(file.bytes(), encode(&lines[1..].concat(), encoding));
     }
 
     #[test]
     fn damaged_lines_keep_their_bytes_and_run_only_as_written(
         bytes in mutated("# \u{e9}\r\nPRP=N/A,1,2,10007,-1,99,0,3,5,\"240169\"\nTest=0,9949,60,1\rCert=1,2,127,-1,9"),
     ) {
-        let file = TextFile::from_bytes(&bytes);
-        prop_assert_eq!(&file.to_bytes(), &bytes);
+        let file = TextFile::from_bytes(&bytes[..]).edited(|_| Edit::Keep);
+        prop_assert_eq!(file.bytes(), &bytes);
         for line in file.lines() {
-            if let Some(Ok(work)) = parse(line) {
+            if let Some(Ok(work)) = parse(&line) {
                 let mut numbers = line.text.split(|c: char| !c.is_ascii_digit());
                 prop_assert!(numbers.any(|number| number.parse() == Ok(work.job.exponent.get())));
                 prop_assert_eq!(job_of(&format(&work.job)), work.job);
@@ -141,10 +141,23 @@ proptest! {
     }
 
     #[test]
+    fn filler_changes_no_line(
+        bytes in mutated("Test=127\r\nTest=521"),
+        encoding in 0..4u8,
+        spare in 0..9usize,
+        open_ended in any::<bool>(),
+    ) {
+        let file = TextFile::from_bytes(encode(&String::from_utf8_lossy(&bytes), encoding));
+        let length = file.bytes().len() + 2 * spare;
+        let padded = file.padded(length, open_ended);
+        prop_assert_eq!((padded.len(), read(&padded)), (length, read(file.bytes())));
+    }
+
+    #[test]
     fn an_appended_line_stands_alone(bytes in mutated("Test=127\r\nTest=521"), wide in any::<bool>()) {
-        let mut file = TextFile::from_bytes(&[if wide { &b"\xff\xfe"[..] } else { b"" }, &bytes].concat());
+        let mut file = TextFile::from_bytes([if wide { &b"\xff\xfe"[..] } else { b"" }, &bytes].concat());
         let line = format!("Test={AID},607");
         file.push(&line);
-        prop_assert_eq!(read(file.to_bytes()).pop(), Some(parse_text(&line)));
+        prop_assert_eq!(read(file.bytes()).pop(), Some(parse_text(&line)));
     }
 }

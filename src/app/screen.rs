@@ -1,0 +1,169 @@
+//! The one thread that writes to standard output and standard error.
+//!
+//! A paused terminal, a selection in a Windows console or a pipe that nobody reads blocks a write for as
+//! long as it likes. So the others only leave their lines and the state of their bars here.
+
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
+
+/// Beyond so many bytes the oldest lines are given up.
+const MOST_WAITING: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+/// What a bar shows.
+pub struct Face {
+    pub title: String,
+    pub done: u64,
+    pub total: u64,
+    pub details: String,
+}
+
+#[derive(Default)]
+struct Backlog {
+    lines: VecDeque<(Stream, String)>,
+    bytes: usize,
+    given_up: usize,
+    /// The bars that have changed; `None` for one that has ended.
+    faces: BTreeMap<usize, Option<Face>>,
+    is_writing: bool,
+}
+
+impl Backlog {
+    fn is_empty(&self) -> bool {
+        self.lines.is_empty() && self.faces.is_empty()
+    }
+}
+
+static BACKLOG: LazyLock<Mutex<Backlog>> = LazyLock::new(Mutex::default);
+static FILLED: Condvar = Condvar::new();
+static DRAINED: Condvar = Condvar::new();
+
+fn backlog() -> MutexGuard<'static, Backlog> {
+    BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn leave(change: impl FnOnce(&mut Backlog)) {
+    static WRITER: Once = Once::new();
+    WRITER.call_once(|| drop(std::thread::spawn(write_for_ever)));
+    change(&mut backlog());
+    FILLED.notify_one();
+}
+
+/// Never waits.
+pub fn show(stream: Stream, text: &str) {
+    leave(|backlog| {
+        backlog.bytes += text.len() + 1;
+        backlog.lines.push_back((stream, format!("{text}\n")));
+        while backlog.bytes > MOST_WAITING
+            && let Some((_, oldest)) = backlog.lines.pop_front()
+        {
+            backlog.bytes -= oldest.len();
+            backlog.given_up += 1;
+        }
+    });
+}
+
+/// Waits for the reader where lines would otherwise be given up soon.
+pub fn make_room() {
+    drop(DRAINED.wait_while(backlog(), |backlog| backlog.bytes > MOST_WAITING / 2));
+}
+
+/// Waits until everything is written, or the time is over.
+pub fn flush(limit: Duration) {
+    drop(DRAINED.wait_timeout_while(backlog(), limit, |backlog| backlog.is_writing || !backlog.is_empty()));
+}
+
+fn target() -> ProgressDrawTarget {
+    ProgressDrawTarget::stdout_with_hz(4)
+}
+
+pub fn shows_bars() -> bool {
+    static SHOWN: LazyLock<bool> = LazyLock::new(|| !target().is_hidden());
+    *SHOWN
+}
+
+/// A bar that is drawn only on a terminal, and cleared when dropped.
+pub struct Bar(usize);
+
+impl Bar {
+    pub fn new() -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        Self(COUNT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn draw(&self, face: Face) {
+        self.set(Some(face));
+    }
+
+    fn set(&self, face: Option<Face>) {
+        if shows_bars() {
+            leave(|backlog| drop(backlog.faces.insert(self.0, face)));
+        }
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.set(None);
+    }
+}
+
+fn write_for_ever() {
+    let (terminal, mut bars) = (MultiProgress::with_draw_target(target()), BTreeMap::new());
+    loop {
+        let Backlog { mut lines, given_up, faces, .. } = next_batch();
+        if given_up > 0 {
+            let text = format!("owl: nothing read the output, so {given_up} lines are only in the log\n");
+            lines.push_front((Stream::Error, text));
+        }
+        if !lines.is_empty() {
+            terminal.suspend(|| lines.iter().for_each(|(stream, line)| write(*stream, line)));
+        }
+        for (number, face) in faces {
+            match face {
+                Some(face) => paint(bars.entry(number).or_insert_with(|| terminal.add(new_bar())), face),
+                None => drop(bars.remove(&number)),
+            }
+        }
+    }
+}
+
+fn next_batch() -> Backlog {
+    let mut backlog = backlog();
+    backlog.is_writing = false;
+    DRAINED.notify_all();
+    backlog =
+        FILLED.wait_while(backlog, |backlog| backlog.is_empty()).unwrap_or_else(PoisonError::into_inner);
+    std::mem::replace(&mut backlog, Backlog { is_writing: true, ..Backlog::default() })
+}
+
+fn write(stream: Stream, line: &str) {
+    let _ = match stream {
+        Stream::Output => io::stdout().write_all(line.as_bytes()),
+        Stream::Error => io::stderr().write_all(line.as_bytes()),
+    };
+}
+
+fn new_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg}");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+fn paint(bar: &ProgressBar, Face { title, done, total, details }: Face) {
+    bar.set_prefix(title);
+    bar.set_message(details);
+    bar.update(|bar| {
+        bar.set_len(total);
+        bar.set_pos(done);
+    });
+}

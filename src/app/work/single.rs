@@ -1,0 +1,46 @@
+//! `-prp` and `-ll`: one test, beside a queue that may ask for the same exponent.
+//!
+//! The savefiles of an exponent are one set, which goes with the first result. So such a test must not
+//! finish with the progress that a line of the queue has made.
+
+use super::finish::is_settled;
+use super::survey::Choice;
+use super::{Task, main_log};
+use crate::app::cli::Flags;
+use crate::files::lane::Lane;
+use crate::files::queue::{Identity, Queue};
+use crate::files::{here, work_line};
+use crate::job::Job;
+use crate::runner::{self, Settings};
+use crate::store::record;
+use anyhow::{Result, bail};
+use std::mem::discriminant;
+
+/// The queue's own line, where that has begun; else a task that leaves the queue alone.
+pub fn task(job: Job, flags: &Flags, settings: &Settings) -> Result<Task> {
+    let has_begun = runner::status(&job, settings).iteration > 0;
+    let mut other_test = None;
+    for lane in Lane::all() {
+        let Ok(queue) = Queue::peek(&lane.work()) else { continue };
+        for (index, line, other) in queue.kin(&job).filter(|(.., other)| !is_settled(other, flags, lane)) {
+            let place = format!("{} line {}", queue.path.display(), index + 1);
+            if other.kind == job.kind
+                && (has_begun || record::awaits_hand_in(here(), &other))
+                && let Some(Ok(work)) = work_line::parse(&line)
+            {
+                main_log().note(&format!("{} {place} asks for this test, and gets its result", job.exponent));
+                return Ok(Task::of(Choice { work, line: (index, line.text.into()) }, &queue, lane));
+            } else if has_begun && discriminant(&other.kind) == discriminant(&job.kind) {
+                other_test.get_or_insert(place);
+            }
+        }
+    }
+    if let Some(place) = other_test {
+        bail!(
+            "{job} would use up the savefiles of {place}, which asks for other factors or another residue \
+             type: run it with a -dir of its own, or add it to the queue"
+        );
+    }
+    let (identity, lane) = (Identity { job, other_aids: Default::default() }, Lane::of_worker(0));
+    Ok(Task { identity, owes_p1: false, lane, queued: false, line: Default::default() })
+}
