@@ -4,18 +4,15 @@
 // words that it set aside, the group before it brings carries, and whichever arrives second
 // finishes that column. Nearly always that is the group before, at the end of its walk. No order
 // of execution can block this, but one group must see another's writes within a launch, which
-// OpenCL 1.2 does not promise; carry.cl does without.
+// takes target/signal.cl; carry.cl does without.
 
-// Ends the group's writes, before one thread announces them or reads on the group's behalf.
-INLINE void gather(void) {
-  fence_own_writes();
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-}
+// Comes before one thread's release, and after its acquire.
+INLINE void gather(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 
 // Looks a bounded number of times for the other group, to spare it the work of both.
 INLINE bool has_arrived(volatile global uint *border, uint stamp, uint patience) {
-  bool arrived = *border == stamp;
-  for (uint look = 0; look < patience && !arrived; ++look) arrived = *border == stamp;
+  bool arrived = peek(border) == stamp;
+  for (uint look = 0; look < patience && !arrived; ++look) arrived = peek(border) == stamp;
   return arrived;
 }
 
@@ -61,7 +58,11 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       bool passed = onward & last_line & (!found_next | is_last(walk));
       if (passed) pass_carries_on(CARRIES, walk, line, carry);
       gather();
-      if (onward & leader) met_next = found_next || announce(BORDERS + walk.next_group, stamp) == stamp;
+      if (onward & leader) {
+        met_next = found_next || announce(BORDERS + walk.next_group, stamp) == stamp;
+        // One acquire serves both borders.
+        acquire();
+      }
       gather();
       wanted = (onward & (!last_line | met_next)) | (!onward & (line_in_group() == 0));
       last_step = walk.columns + came_second;

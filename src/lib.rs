@@ -3,9 +3,9 @@
 //! The product is the `owl` program; `docs/architecture.md` maps the modules.
 
 mod app;
+mod device;
 mod engine;
 mod files;
-mod gpu;
 mod job;
 mod os;
 mod outcome;
@@ -15,6 +15,7 @@ mod residue;
 mod runner;
 mod store;
 mod theory;
+mod transform;
 
 /// Runs the `owl` program on the arguments of this process.
 pub fn main() -> std::process::ExitCode {
@@ -25,16 +26,16 @@ pub fn main() -> std::process::ExitCode {
 #[doc(hidden)]
 pub mod unstable {
     use crate::engine::{Backend, Step};
-    use crate::gpu::{self, Gpu, Options};
     use crate::residue::Exponent;
+    use crate::transform::{self, Gpu, Options};
     use anyhow::{Context, Result};
 
     /// Opens device 0. The function squares a full-length residue so many times, and waits.
     pub fn squarer(exponent: u64) -> Result<impl FnMut(u64) -> Result<u64>> {
         let exponent = Exponent::new(exponent).context("no such exponent")?;
-        let device = gpu::devices()?.swap_remove(0);
+        let device = crate::device::devices()?.swap_remove(0);
         let mut engine = Gpu::new(device, Options::default(), std::sync::Arc::new(|_| {})).open(exponent)?;
-        let x = engine.load(&gpu::dense(exponent))?;
+        let x = engine.load(&transform::dense(exponent))?;
         Ok(move |count| Ok(engine.square(x, Step::Plain, count).and_then(|()| engine.res64(x))?))
     }
 }

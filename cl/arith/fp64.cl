@@ -88,7 +88,7 @@ typedef struct {
 INLINE double step_if_below(double x, int step, uint a, uint b) {
 #if NVIDIA
   // One predicated addition in place, where the compiler would copy and select.
-  asm("{ .reg .pred p; .reg .b32 low, high; setp.lt.u32 p, %2, %3; mov.b64 {low, high}, %0;"
+  __asm__("{ .reg .pred p; .reg .b32 low, high; setp.lt.u32 p, %2, %3; mov.b64 {low, high}, %0;"
       "  @p add.s32 high, high, %1; mov.b64 %0, {low, high}; }"
       : "+d"(x) : "r"(step * (1 << 20)), "r"(a), "r"(b));
   return x;

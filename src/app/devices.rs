@@ -2,12 +2,13 @@
 
 use super::cli::{DeviceChoice, Flags};
 use super::console::Log;
+use crate::device::{self, Device, DiscoveryError};
 use crate::engine::{Backend, Notify};
-use crate::gpu::{self, Device, Gpu};
 use crate::plan::{MIN_EXPONENT, Request};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use crate::runner::Processor;
+use crate::transform::{Gpu, Options};
 use anyhow::{Result, anyhow, bail};
 
 /// An OpenCL device, or with `None` the CPU engine.
@@ -19,7 +20,7 @@ pub fn was_asked_for(flags: &Flags) -> bool {
 
 /// The devices, one to a line, or why there are none.
 pub fn listing() -> String {
-    gpu::devices().map_or_else(|error| format!("  {error}\n{CPU_ENTRY}"), |devices| list(&devices))
+    device::devices().map_or_else(|error| format!("  {error}\n{CPU_ENTRY}"), |devices| list(&devices))
 }
 
 const CPU_ENTRY: &str = "  cpu: GMP on the processor, without OpenCL; for small exponents";
@@ -33,8 +34,9 @@ pub fn select(flags: &Flags, log: &Log) -> Result<Vec<Target>> {
     if flags.device == Some(DeviceChoice::Cpu) {
         return Ok(vec![None]);
     }
-    let devices = match gpu::devices() {
+    let devices = match device::devices() {
         Ok(devices) => devices,
+        Err(error @ DiscoveryError::UnknownCard(_)) => bail!(error),
         Err(error) if was_asked_for(flags) => bail!("{error}; -device cpu needs no OpenCL"),
         Err(error) => {
             log.warn(&format!("{error}. Running on the CPU, which is far slower than a GPU"));
@@ -71,8 +73,8 @@ fn has_uid(device: &Device, wanted: &str) -> bool {
     [&device.uid, &from_driver].contains(&&Some(wanted))
 }
 
-pub fn options(flags: &Flags) -> gpu::Options {
-    gpu::Options {
+pub fn options(flags: &Flags) -> Options {
+    Options {
         request: Request {
             fft: flags.fft.clone(),
             carry: flags.carry,

@@ -6,7 +6,7 @@ use super::devices::{self, Target};
 use super::progress::{Display, time_left};
 use super::status::Listing;
 use super::{status, stop, tools};
-use crate::gpu::Device;
+use crate::device::Device;
 use crate::residue::Exponent;
 use crate::runner::{self, Verification};
 use anyhow::{Context, Result, bail, ensure};

@@ -1,7 +1,7 @@
 //! K1 and K2: groups of 512 first, narrower ones when the driver refuses, and the same residues.
 
 use crate::common::{Folder, prp_at, res64};
-use crate::shim::{groups, launches, through_shim};
+use crate::shim::{groups, launched, launches, through_shim};
 
 const WORK: &str = "PRP=1,2,2976221,-1\n";
 const AT_2000: &str = "iteration 2000, res64 3158e25bfefa8c5c";
@@ -12,6 +12,9 @@ const NARROW_COMPILER: (&str, &str) = (
     "POCL_EXTRA_BUILD_FLAGS",
     "-Dreqd_work_group_size(x,y,z)=reqd_work_group_size((x)*(y)*(z)>256?0:(x),y,z)",
 );
+
+/// Makes the driver one of OpenCL 1.2.
+const NO_ATOMICS: (&str, &str) = ("SHIM_OPENCL_1_2", "1");
 
 fn falls_back(variables: &[(&str, &str)], cause: &str) {
     let folder = Folder::with_work(WORK);
@@ -105,9 +108,30 @@ fn k1_the_limits_of_an_hd_7850_reach_the_wavefront() {
 #[test]
 fn k2_the_baseline_is_plain_opencl_1_2() {
     let folder = Folder::new();
-    through_shim(&folder, "-prp 9941 -iters 1", &[]).exits(0);
+    through_shim(&folder, "-prp 9941 -iters 1", &[NO_ATOMICS]).exits(0).says("long carry");
     let log = folder.text("driver.log");
     let builds: Vec<&str> = log.lines().filter(|line| line.starts_with("build ")).collect();
     assert!(builds.len() >= 4 && builds.iter().all(|&build| build == "build -cl-std=CL1.2"), "{builds:?}");
     assert!(log.contains("#define NVIDIA 0u") && !log.contains("printf") && !log.contains("sub_group"));
+}
+
+#[test]
+fn k2_the_fused_carry_takes_atomics_of_device_scope_whatever_asks_for_it() {
+    let folder = Folder::with_work("Test=9941\n");
+    through_shim(&folder, "-tune -fft 64x8 -wg 512 -carry short", &[]).exits(0).says("short carry");
+    let log = folder.text("driver.log");
+    assert!(log.contains("build -cl-std=CL3.0") && log.contains("memory_order_acquire, memory_scope_device"));
+    for (flags, asker) in [("", "the tuned plan"), ("-carry short", "-carry")] {
+        let run = through_shim(&folder, &format!("{flags} -iters 1"), &[NO_ATOMICS]);
+        run.exits(0).says(&format!("{asker} asks for the short carry, which is not safe"));
+        assert!(launched(&folder, "carry") && !launched(&folder, "carry_fused"));
+    }
+}
+
+#[test]
+fn another_card_s_plans_are_taken_by_name() {
+    let (folder, flags) = (Folder::new(), "-dump kernels -prp 136279841 -arith ntt");
+    through_shim(&folder, flags, &[("OWL_PLAN_FOR", "ada")]).exits(0);
+    assert!(folder.text("kernels/carry.cl").contains("#define NVIDIA 89u"));
+    through_shim(&folder, flags, &[("OWL_PLAN_FOR", "ida")]).exits(1).says("must be one of pascal, ");
 }

@@ -6,6 +6,7 @@
 //   SHIM_ITEM_LIMIT    the reported size of a group's first axis
 //   SHIM_LOCAL_MEMORY  the reported local memory
 //   SHIM_NO_FP64       hides that extension
+//   SHIM_OPENCL_1_2    reports that version
 //   SHIM_GPU           reports a GPU
 //   SHIM_REFUSE_ABOVE  wider launches fail, with the error SHIM_REFUSAL
 //   SHIM_WRONG_ABOVE   a reading after a wider launch has a bit flipped
@@ -54,6 +55,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
   if (what == CL_DEVICE_MAX_WORK_ITEM_SIZES && setting("SHIM_ITEM_LIMIT")) *(size_t *)value = setting("SHIM_ITEM_LIMIT");
   if (what == CL_DEVICE_LOCAL_MEM_SIZE && setting("SHIM_LOCAL_MEMORY")) *(cl_ulong *)value = setting("SHIM_LOCAL_MEMORY");
   if (what == CL_DEVICE_TYPE && setting("SHIM_GPU")) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+  if (what == CL_DEVICE_VERSION && setting("SHIM_OPENCL_1_2")) memcpy(value, "OpenCL 1.2", 10);
   if (what == CL_DEVICE_EXTENSIONS && setting("SHIM_NO_FP64")) {
     char *extension = strstr(value, "cl_khr_fp64");
     if (extension) memset(extension, ' ', strlen("cl_khr_fp64"));

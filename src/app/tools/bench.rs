@@ -1,8 +1,8 @@
 //! `-bench`: the time per squaring of a PRP test, with its checks.
 
 use super::Context;
+use crate::device::Device;
 use crate::engine::{Backend, Engine};
-use crate::gpu::Device;
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use crate::runner::{self, Settings};

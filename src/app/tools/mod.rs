@@ -10,10 +10,11 @@ pub use bench::bench;
 pub use roe::roe;
 pub use selfcheck::selfcheck;
 
+use crate::device::Device;
 use crate::engine::Notify;
-use crate::gpu::{Device, Gpu, Options};
 use crate::plan::{self, Arithmetic, MIN_EXPONENT};
 use crate::residue::Exponent;
+use crate::transform::{Gpu, Options};
 use anyhow::{Context as _, Result};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};

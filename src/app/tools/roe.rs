@@ -1,11 +1,12 @@
 //! `-roe`: measures round-off, from which the limits of each size come, and checks the answers.
 
 use super::Context;
+use crate::device::Device;
 use crate::engine::{Backend, EngineError, ROUNDOFF_LIMIT};
-use crate::gpu::{Device, Gpu, worst_cases};
 use crate::plan::{self, FftSpec, Size};
 use crate::residue::Exponent;
 use crate::runner;
+use crate::transform::{Gpu, worst_cases};
 use anyhow::{Result, ensure};
 use rug::Integer;
 

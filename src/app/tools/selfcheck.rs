@@ -1,9 +1,10 @@
 //! `-selfcheck`: a report on the OpenCL installation and each device, to paste into a bug.
 
 use super::Context;
-use crate::gpu::{self, Device, GROUPS, Gpu, Options};
+use crate::device::{self, Device};
 use crate::plan::{Arithmetic, Request};
 use crate::residue::Exponent;
+use crate::transform::{GROUPS, Gpu, Options};
 use anyhow::{Result, bail, ensure};
 use std::sync::Arc;
 
@@ -19,10 +20,10 @@ pub fn selfcheck(context: &Context, only: Option<&[Device]>) -> Result<()> {
         std::env::consts::OS,
         std::env::consts::ARCH
     ));
-    for line in gpu::installation() {
+    for line in device::installation() {
         print(&line);
     }
-    let devices = match only.map_or_else(gpu::devices, |only| Ok(only.to_vec())) {
+    let devices = match only.map_or_else(device::devices, |only| Ok(only.to_vec())) {
         Ok(devices) => devices,
         Err(error) => bail!("{error}. Until then owl can only run on the CPU, with -device cpu"),
     };

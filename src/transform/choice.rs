@@ -1,7 +1,7 @@
 //! The plans to try on a device, in order. Nothing here calls OpenCL.
 
-use super::Device;
 use super::source::Target;
+use crate::device::{Device, Family};
 use crate::plan::{self, Carry, FftSpec, Hardware, Pass, Plan, Request, Size, Width};
 use std::fmt;
 
@@ -10,7 +10,7 @@ pub const GROUPS: [u32; 4] = [512, 256, 128, 64];
 /// A slightly larger size may have a much better shape.
 const SIZES_COMPARED: usize = 4;
 
-/// A plan, and whether it is built with the vendor's own instructions.
+/// A plan, and whether its code may go beyond OpenCL C 1.2. The fused carry has to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variant {
     pub plan: Plan,
@@ -33,17 +33,38 @@ pub struct Chooser<'a> {
 
 impl Device {
     /// The compute capability, where the kernels' NVIDIA instructions exist.
-    pub(super) fn vendor_level(&self) -> Option<u32> {
-        self.nvidia.filter(|&capability| capability >= 70)
+    pub(super) fn nvidia(&self) -> Option<u32> {
+        match self.family {
+            Family::Nvidia(capability @ 50..) => Some(capability),
+            _ => None,
+        }
+    }
+
+    fn is_amd(&self) -> bool {
+        matches!(self.family, Family::Gcn | Family::Rdna)
+    }
+
+    /// Whether a group can be sure to see another's writes within a launch.
+    pub(super) fn can_fuse(&self) -> bool {
+        self.nvidia().is_some() || self.atomics.is_some()
+    }
+
+    /// The plan in the best code that the device has, and with the long carry if that is all it can do.
+    pub(super) fn variant(&self, plan: Plan) -> Variant {
+        let carry = if self.can_fuse() { plan.carry } else { Carry::Long };
+        let vendor = self.nvidia().is_some() || self.is_amd() || carry == Carry::Short;
+        Variant { plan: Plan { carry, ..plan }, vendor }
     }
 
     pub(super) fn target(&self, vendor: bool) -> Target {
-        Target { is_gpu: self.is_gpu, nvidia: self.vendor_level().filter(|_| vendor) }
+        let nvidia = self.nvidia().filter(|_| vendor);
+        let atomics = self.atomics.filter(|_| vendor && nvidia.is_none());
+        Target { is_gpu: self.is_gpu, nvidia, amd: vendor && self.is_amd(), atomics }
     }
 
     pub(super) fn hardware(&self) -> Hardware {
         let reported = self.local_memory;
-        let (group_local, unit_local) = match self.nvidia {
+        let (group_local, unit_local) = match self.nvidia() {
             // The driver reports 48 KiB, but a static array works up to at least 220 (measured on an
             // H100). What the groups leave of a multiprocessor's 256 KiB is its L1 cache.
             Some(90) => (200 << 10, 200 << 10),
@@ -89,25 +110,26 @@ impl Chooser<'_> {
         if let Some(group) = self.request.group {
             return vec![Width::Filled(group)];
         }
-        let narrow = self.device.vendor_level().map(|_| Width::Narrow);
+        let narrow = self.device.nvidia().map(|_| Width::Narrow);
         let allowed = GROUPS.into_iter().filter(|&group| group <= self.device.max_group.max(GROUPS[3]));
         narrow.into_iter().chain(allowed.map(Width::Filled)).collect()
     }
 
     /// The best plan of each width; then, for a driver that takes none of them, the plainest kernels.
     pub fn variants<'a>(&'a self, sizes: &'a [Size]) -> impl Iterator<Item = Variant> + 'a {
-        let usual = (self.request.carry.unwrap_or(Carry::Short), self.device.vendor_level().is_some());
-        let plainest = (self.request.carry.unwrap_or(Carry::Long), false);
-        [usual, plainest].into_iter().flat_map(move |(carry, vendor)| {
+        let carry = self.request.carry.unwrap_or(Carry::Short);
+        [false, true].into_iter().flat_map(move |plainest| {
             let best = move |width| self.plans(sizes, width, carry).into_iter().next();
-            self.widths().into_iter().filter_map(best).map(move |plan| Variant { plan, vendor })
+            let plans = self.widths().into_iter().filter_map(best);
+            plans.map(move |plan| self.device.variant(plan).safest_if(plainest))
         })
     }
 
     /// Why `variants` is empty.
     pub fn obstacle(&self, sizes: &[Size]) -> String {
         let (device, mebibytes) = (self.device, |bytes: u64| bytes.div_ceil(1 << 20));
-        let roomy = Device { max_buffer: u64::MAX, ..device.clone() };
+        let mut roomy = device.clone();
+        roomy.max_buffer = u64::MAX;
         if let Some(Variant { plan, .. }) =
             (Chooser { device: &roomy, memory: u64::MAX, ..*self }).variants(sizes).next()
         {

@@ -1,7 +1,7 @@
 //! Times plans on the device, for `-tune`.
 
 use super::choice::{GROUPS, Variant};
-use super::pipeline::Pipeline;
+use super::engine::DeviceEngine;
 use super::tuning::Tuned;
 use super::{Gpu, probe, rates};
 use crate::engine::{Engine, EngineError, Result, Step};
@@ -111,8 +111,7 @@ impl Gpu {
 
     fn enter(&mut self, contest: &mut Contest, plan: Plan) -> Result<()> {
         let began = Instant::now();
-        let variant = Variant { plan, vendor: self.device.vendor_level().is_some() };
-        let variant = variant.safest_if(self.doubts.failed_trial);
+        let variant = self.device.variant(plan).safest_if(self.doubts.failed_trial);
         let late = contest.best.is_some() && began + contest.longest > contest.deadline;
         if late || contest.stop.load(Ordering::Relaxed) || contest.tried.contains(&variant) {
             return Ok(());
@@ -154,7 +153,7 @@ impl Gpu {
 }
 
 /// Microseconds per squaring.
-fn time(engine: &mut Pipeline) -> Result<f64> {
+fn time(engine: &mut DeviceEngine) -> Result<f64> {
     let x = engine.load(&probe::dense(engine.exponent()))?;
     let mut count = 1;
     loop {

@@ -1,8 +1,8 @@
 //! Holds the kernels to the `Engine` contract, against GMP, in small plans that between them take
 //! every radix and code path.
 
-use super::choice::Variant;
-use super::{Gpu, Options, devices, probe};
+use super::{Gpu, Options, probe};
+use crate::device::devices;
 use crate::engine::{Engine, ROUNDOFF_LIMIT, Step};
 use crate::plan::{Arithmetic, Carry, Line, Plan, Tiles, radices};
 use crate::reference::CpuEngine;
@@ -80,9 +80,10 @@ fn exercise(engine: &mut dyn Engine) -> Vec<(Residue, u64)> {
 }
 
 fn holds(index: usize) {
-    let variant = Variant { plan: plans()[index].clone(), vendor: true };
-    assert!(variant.plan.is_sound());
-    let mut gpu = Gpu::new(devices().unwrap().swap_remove(0), Options::default(), Arc::new(|_| {}));
+    let device = devices().unwrap().swap_remove(0);
+    let variant = device.variant(plans()[index].clone());
+    assert!(variant.plan.is_sound() && variant.plan == plans()[index], "{device} cannot fuse the carry");
+    let mut gpu = Gpu::new(device, Options::default(), Arc::new(|_| {}));
     let (context, (smallest, largest)) =
         (gpu.context().unwrap(), variant.plan.size().exponents().into_inner());
     for prime in [Integer::from(smallest).next_prime(), Integer::from(largest).prev_prime()] {

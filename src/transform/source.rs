@@ -60,6 +60,10 @@ pub struct Target {
     pub is_gpu: bool,
     /// The compute capability, if NVIDIA's own instructions are to be used.
     pub nvidia: Option<u32>,
+    /// Whether AMD's compiler may be given hints.
+    pub amd: bool,
+    /// The OpenCL C for the fused carry, where NVIDIA's instructions do not serve.
+    pub atomics: Option<&'static str>,
 }
 
 /// The programs of a plan, in the order of [`Unit`].
@@ -70,7 +74,8 @@ pub fn sources(plan: &Plan, target: Target) -> Vec<Source> {
 }
 
 fn options(plan: &Plan, unit: Unit, target: Target) -> String {
-    let mut options = "-cl-std=CL1.2".to_owned();
+    let fused = unit == Unit::Carry && plan.carry == Carry::Short;
+    let mut options = format!("-cl-std={}", target.atomics.filter(|_| fused).unwrap_or("CL1.2"));
     if target.nvidia.is_some() && unit != Unit::Middle {
         // Each quarter of a multiprocessor has its own registers, and holds whole warps.
         let resident = if unit == Unit::Multiply { 1 } else { plan.line(unit.pass()).resident };
@@ -108,6 +113,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     text.push(&format!("// {plan}\n"));
     text.numbers(&[
         ("NVIDIA", target.nvidia.unwrap_or(0)),
+        ("AMD", target.amd.into()),
         ("IS_GPU", target.is_gpu.into()),
         ("GROUP", unit.group(plan)),
         ("WIDTH", plan.column_length()),
@@ -147,7 +153,8 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     ] {
         text.define(&format!("{name}_AT"), cell);
     }
-    text.push(file!("lib/device.cl"));
+    text.push(file!("target/common.cl"));
+    text.push(if target.nvidia.is_some() { file!("target/nvidia.cl") } else { file!("target/portable.cl") });
     match plan.arithmetic {
         Arithmetic::Fp64 => text.push(file!("arith/fp64.cl")),
         Arithmetic::Ntt => {
@@ -185,7 +192,10 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
             text.push(file!("fft.cl"));
             text.push(file!("prepare.cl"));
         }
-        (Unit::Carry, Carry::Short) => text.push(file!("carry_fused.cl")),
+        (Unit::Carry, Carry::Short) => {
+            text.push(file!("target/signal.cl"));
+            text.push(file!("carry_fused.cl"));
+        }
         (Unit::Carry, Carry::Long) => text.push(file!("carry.cl")),
         (Unit::Square, _) => text.push(file!("square.cl")),
         _ => text.push(file!("multiply.cl")),

@@ -5,9 +5,12 @@
 
 use crate::engine::EngineError;
 use bytemuck::Pod;
-use cl3::error_codes::{CL_INVALID_VALUE, DLOPEN_FUNCTION_NOT_AVAILABLE, error_text};
+use cl3::error_codes::{
+    CL_INVALID_ARG_SIZE, CL_INVALID_MEM_OBJECT, CL_INVALID_VALUE, DLOPEN_FUNCTION_NOT_AVAILABLE, error_text,
+};
 use cl3::{command_queue, context, event, kernel, memory, program};
 use opencl3::device::Device;
+use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -71,7 +74,8 @@ pub struct Context {
 
 impl Context {
     /// The device's one context: the queues of several workers overlap only if they share it.
-    pub fn shared(device: Device) -> Result<Arc<Self>> {
+    pub fn shared(device: &super::Device) -> Result<Arc<Self>> {
+        let device = device.handle;
         static OPEN: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         open.retain(|context| context.strong_count() > 0);
@@ -95,7 +99,7 @@ impl Context {
         // SAFETY: `content` is null, or with the copy flag points to `bytes` bytes, read in the call.
         let raw = unsafe { memory::create_buffer(self.handle.raw, flags, bytes, content) }
             .map_err(during(&format!("allocating {} MiB", bytes.div_ceil(1 << 20))))?;
-        Ok(Buffer(Handle { raw, release: memory::release_mem_object }))
+        Ok(Buffer(Arc::new(Handle { raw, release: memory::release_mem_object })))
     }
 
     pub fn buffer(&self, bytes: u64) -> Result<Buffer> {
@@ -140,7 +144,7 @@ impl Context {
     }
 }
 
-pub struct Buffer(Handle);
+pub struct Buffer(Arc<Handle>);
 
 pub struct Program {
     handle: Handle,
@@ -170,28 +174,41 @@ impl Program {
         let failed = format!("finding the kernel {name}");
         let c_name = CString::new(name).map_err(|_| during(&failed)(CL_INVALID_VALUE))?;
         let raw = kernel::create_kernel(self.handle.raw, &c_name).map_err(during(&failed))?;
-        Ok(Kernel { handle: Handle { raw, release: kernel::release_kernel }, name: name.into(), group })
+        let handle = Handle { raw, release: kernel::release_kernel };
+        Ok(Kernel { handle, buffers: BTreeMap::new(), name: name.into(), group })
     }
 }
 
 pub struct Kernel {
     handle: Handle,
+    /// By the place of the argument.
+    buffers: BTreeMap<u32, Weak<Handle>>,
     pub name: Arc<str>,
     /// Threads in each group.
     pub group: u32,
 }
 
 impl Kernel {
-    /// Sets an argument that is passed by value.
+    /// Sets an argument that is passed by value. One as long as a pointer is refused: in the wrong
+    /// place, the driver would take it for a buffer and follow it.
     pub fn set<T: Pod>(&mut self, index: u32, value: &[T]) -> Result<()> {
+        let failed = during("setting an argument");
+        if size_of_val(value) == size_of::<*mut c_void>() {
+            return Err(failed(CL_INVALID_ARG_SIZE));
+        }
         // SAFETY: the driver copies the bytes during the call, and checks their number.
         unsafe { kernel::set_kernel_arg(self.handle.raw, index, size_of_val(value), value.as_ptr().cast()) }
-            .map_err(during("setting an argument"))
+            .map_err(failed)
     }
 
-    /// The buffer must outlive the launches that use it, or the argument be set again before them.
+    /// A launch fails if the buffer has been dropped by then.
     pub fn set_buffer(&mut self, index: u32, buffer: &Buffer) -> Result<()> {
-        self.set(index, &[buffer.0.raw.expose_provenance()])
+        let raw = &raw const buffer.0.raw;
+        // SAFETY: the driver copies the handle of a live buffer; `launch` checks that it still is one.
+        unsafe { kernel::set_kernel_arg(self.handle.raw, index, size_of::<*mut c_void>(), raw.cast()) }
+            .map_err(during("setting an argument"))?;
+        self.buffers.insert(index, Arc::downgrade(&buffer.0));
+        Ok(())
     }
 }
 
@@ -228,6 +245,10 @@ impl CommandQueue {
     }
 
     pub fn launch(&self, kernel: &Kernel, groups: u32, with_event: bool) -> Result<Option<Event>> {
+        let failed = |code| Error { call: format!("launching {}", kernel.name), code };
+        // The driver holds a buffer from the launch on, but not from the setting of the argument.
+        let held: Option<Vec<Arc<Handle>>> = kernel.buffers.values().map(Weak::upgrade).collect();
+        let _held = held.ok_or_else(|| failed(CL_INVALID_MEM_OBJECT))?;
         let (local, mut event) = (kernel.group as usize, null_mut());
         let (global, slot) = (groups as usize * local, if with_event { &raw mut event } else { null_mut() });
         let status = cl3::load_library().as_ref().ok().and_then(|library| {
@@ -245,7 +266,7 @@ impl CommandQueue {
         });
         match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
             0 => Ok(with_event.then(|| Event::new(event))),
-            code => Err(Error { call: format!("launching {}", kernel.name), code }),
+            code => Err(failed(code)),
         }
     }
 
@@ -294,4 +315,15 @@ impl CommandQueue {
         };
         event.map(Event::new).map(drop).map_err(during("writing to the device"))
     }
+}
+
+#[test]
+fn no_argument_can_pass_for_a_buffer_that_is_not_there() {
+    let context = Context::shared(&super::devices().unwrap()[0]).unwrap();
+    let program = context.program_from_source("kernel void put(global uint *to) { *to = 7; }").unwrap();
+    program.build("").unwrap();
+    let (mut put, queue) = (program.kernel("put", 1).unwrap(), context.command_queue(false).unwrap());
+    assert_eq!(put.set(0, &[0xdead_beef_usize]).unwrap_err().code, CL_INVALID_ARG_SIZE);
+    put.set_buffer(0, &context.buffer(4).unwrap()).unwrap();
+    assert_eq!(queue.launch(&put, 1, false).err().unwrap().code, CL_INVALID_MEM_OBJECT);
 }

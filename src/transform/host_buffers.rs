@@ -6,32 +6,32 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 /// Readings come in pairs.
 const KEPT: usize = 2;
 
-pub struct Spares {
+pub struct HostBuffers {
     cells: usize,
     returned: Receiver<Vec<u64>>,
     home: SyncSender<Vec<u64>>,
 }
 
-/// Memory that goes back to its [`Spares`] when it is dropped, on any thread.
-pub struct Room {
+/// Memory that goes back to its [`HostBuffers`] when it is dropped, on any thread.
+pub struct HostBuffer {
     pub cells: Vec<u64>,
     home: SyncSender<Vec<u64>>,
 }
 
-impl Spares {
+impl HostBuffers {
     pub fn new(bytes: u64) -> Self {
         let (home, returned) = mpsc::sync_channel(KEPT);
         Self { cells: bytes.div_ceil(8) as usize, returned, home }
     }
 
     /// It is zeroed, so that a reading that never came cannot pass for an earlier one.
-    pub fn take(&self) -> Room {
+    pub fn take(&self) -> HostBuffer {
         let cells = self.returned.try_recv().unwrap_or_else(|_| vec![0; self.cells]);
-        Room { cells, home: self.home.clone() }
+        HostBuffer { cells, home: self.home.clone() }
     }
 }
 
-impl Drop for Room {
+impl Drop for HostBuffer {
     fn drop(&mut self) {
         self.cells.fill(0);
         let _ = self.home.try_send(std::mem::take(&mut self.cells));
@@ -43,11 +43,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn rooms_come_back_zeroed_and_few_are_kept() {
-        let spares = Spares::new(40);
-        let mut rooms = [spares.take(), spares.take(), spares.take()];
-        rooms.iter_mut().for_each(|room| room.cells.fill(7));
-        drop(rooms);
-        assert_eq!(spares.returned.try_iter().collect::<Vec<_>>(), [[0; 5]; KEPT]);
+    fn buffers_come_back_zeroed_and_few_are_kept() {
+        let host_buffers = HostBuffers::new(40);
+        let mut buffers = [host_buffers.take(), host_buffers.take(), host_buffers.take()];
+        buffers.iter_mut().for_each(|buffer| buffer.cells.fill(7));
+        drop(buffers);
+        assert_eq!(host_buffers.returned.try_iter().collect::<Vec<_>>(), [[0; 5]; KEPT]);
     }
 }

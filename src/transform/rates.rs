@@ -3,9 +3,7 @@
 //! The answer is remembered, so it must hold while another program uses the device and while its
 //! clock speeds up. The two loops therefore take turns, in launches that the device itself times.
 
-use super::kernels::Builder;
-use super::opencl::Kernel;
-use super::queue::Queue;
+use crate::device::{Compiler, Kernel, LaunchQueue};
 use crate::engine::Result;
 use std::time::Instant;
 
@@ -28,7 +26,7 @@ struct Loop {
 }
 
 impl Loop {
-    fn time(&mut self, queue: &mut Queue, groups: u32) -> Result<()> {
+    fn time(&mut self, queue: &mut LaunchQueue, groups: u32) -> Result<()> {
         let began = Instant::now();
         self.kernel.set(1, &[self.rounds])?;
         queue.launch(&self.kernel, groups)?;
@@ -44,9 +42,9 @@ impl Loop {
 }
 
 /// The time of an FP64 multiply-add over that of a 32-bit integer one.
-pub fn fp64_slowness(builder: &Builder) -> Result<f64> {
-    let (program, device) = (builder.program(SOURCE, "-cl-std=CL1.2")?, builder.device);
-    let (sink, mut queue) = (builder.context.buffer(4)?, Queue::new(builder.context, true, None)?);
+pub fn fp64_slowness(compiler: &Compiler) -> Result<f64> {
+    let (program, device) = (compiler.program(SOURCE, "-cl-std=CL1.2")?, compiler.device);
+    let (sink, mut queue) = (compiler.context.buffer(4)?, LaunchQueue::new(compiler.context, true, None)?);
     let open = |name: &str| -> Result<Loop> {
         let mut kernel = program.kernel(name, device.max_group.min(64))?;
         kernel.set_buffer(0, &sink)?;

@@ -1,6 +1,10 @@
 //! Finds OpenCL devices and reads their limits.
 
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device as ClDevice};
+use super::cards;
+use opencl3::device::{
+    CL_DEVICE_ATOMIC_ORDER_ACQ_REL, CL_DEVICE_ATOMIC_SCOPE_DEVICE, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU,
+    Device as ClDevice,
+};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 use std::fmt;
@@ -22,6 +26,8 @@ pub enum DiscoveryError {
          this user may open it (on Linux, the groups render and video)"
     )]
     NoDevice(String),
+    #[error("{0}")]
+    UnknownCard(String),
     #[error("the OpenCL loader failed with {0}: reinstall the GPU's driver")]
     Loader(String),
 }
@@ -46,8 +52,21 @@ pub struct Device {
     pub pci: Option<String>,
     /// The UUID as 32 lower-case hexadecimal digits.
     pub uid: Option<String>,
-    /// NVIDIA's compute capability times ten, on its own driver only.
-    pub nvidia: Option<u32>,
+    pub family: Family,
+    /// The OpenCL C, as `-cl-std` names it, that has release and acquire at the scope of the device.
+    pub atomics: Option<&'static str>,
+}
+
+/// What decides a device's plans and code, beside the limits that it reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// On that vendor's own driver, with the compute capability times ten.
+    Nvidia(u32),
+    /// AMD's cards up to Vega and the Instinct series: 256 registers for a lane, and waves of 64.
+    Gcn,
+    /// AMD's cards from the RX 5000 series.
+    Rdna,
+    Other,
 }
 
 /// Every usable device, GPUs first. A platform or device that cannot be queried is passed over.
@@ -73,6 +92,7 @@ pub fn devices() -> Result<Vec<Device>, DiscoveryError> {
     found.sort_by_key(|device| !device.is_gpu);
     for (index, device) in found.iter_mut().enumerate() {
         device.index = index;
+        cards::impose(device).map_err(DiscoveryError::UnknownCard)?;
     }
     Ok(found)
 }
@@ -99,16 +119,14 @@ fn query(platform: &Platform, handle: ClDevice) -> Result<Device, ClError> {
     let extensions = handle.extensions()?;
     let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
     let first_axis = handle.max_work_item_sizes()?.first().copied().unwrap_or(1);
-    let capability = || -> Result<u32, ClError> {
-        Ok(handle.compute_capability_major_nv()? * 10 + handle.compute_capability_minor_nv()?)
-    };
+    let is_gpu = handle.dev_type()? & CL_DEVICE_TYPE_GPU != 0;
     Ok(Device {
         handle,
         index: 0,
         name: handle.board_name_amd().ok().filter(|name| !name.is_empty()).unwrap_or(handle.name()?),
         platform: platform.name()?,
         driver: handle.driver_version()?,
-        is_gpu: handle.dev_type()? & CL_DEVICE_TYPE_GPU != 0,
+        is_gpu,
         has_fp64: has("cl_khr_fp64"),
         max_group: u32::try_from(handle.max_work_group_size()?.min(first_axis)).unwrap_or(u32::MAX),
         local_memory: handle.local_mem_size()?,
@@ -117,8 +135,35 @@ fn query(platform: &Platform, handle: ClDevice) -> Result<Device, ClError> {
         compute_units: handle.max_compute_units()?,
         pci: pci_address(handle),
         uid: handle.uuid_khr().ok().map(|uuid| uuid.iter().map(|byte| format!("{byte:02x}")).collect()),
-        nvidia: has("cl_nv_compiler_options").then(capability).and_then(Result::ok),
+        family: if is_gpu { family(handle, has("cl_nv_compiler_options")) } else { Family::Other },
+        atomics: atomics(handle),
     })
+}
+
+fn family(handle: ClDevice, nvidia_s_driver: bool) -> Family {
+    const AMD: u32 = 0x1002;
+    match (handle.compute_capability_major_nv(), handle.compute_capability_minor_nv()) {
+        (Ok(major), Ok(minor)) if nvidia_s_driver => Family::Nvidia(major * 10 + minor),
+        _ if handle.vendor_id().ok() == Some(AMD) => amd_family(&handle.name().unwrap_or_default()),
+        _ => Family::Other,
+    }
+}
+
+/// AMD's drivers name a device `gfx906:sramecc+` or `gfx1100`, and an older one after its chip. Mesa
+/// puts the chip in brackets: `navi21`, or `gfx1100`.
+fn amd_family(name: &str) -> Family {
+    let number = name.split("gfx").nth(1).unwrap_or_default().chars().take_while(char::is_ascii_alphanumeric);
+    if number.count() > 3 || name.contains("navi") { Family::Rdna } else { Family::Gcn }
+}
+
+/// OpenCL C 2.0 must have them, and 3.0 may.
+fn atomics(handle: ClDevice) -> Option<&'static str> {
+    const NEEDED: u64 = CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
+    if handle.version().ok()?.starts_with("OpenCL 3.") {
+        let both = handle.atomic_memory_capabilities().ok()? & handle.atomic_fence_capabilities().ok()?;
+        return (both & NEEDED == NEEDED).then_some("CL3.0");
+    }
+    handle.opencl_c_version().ok()?.starts_with("OpenCL C 2.").then_some("CL2.0")
 }
 
 fn pci_address(handle: ClDevice) -> Option<String> {
@@ -146,5 +191,16 @@ impl fmt::Display for Device {
             f.write_str(", no FP64")?;
         }
         Ok(())
+    }
+}
+
+#[test]
+fn amd_s_names_tell_the_family() {
+    for name in ["Pitcairn", "gfx906:sramecc+:xnack-", "gfx90a", "AMD Radeon VII (radeonsi, vega20, LLVM 19)"]
+    {
+        assert_eq!(amd_family(name), Family::Gcn, "{name}");
+    }
+    for name in ["gfx1010:xnack-", "gfx1201", "AMD Radeon RX 6800 (radeonsi, navi21, LLVM 19)"] {
+        assert_eq!(amd_family(name), Family::Rdna, "{name}");
     }
 }

@@ -59,7 +59,7 @@ impl Pace {
     }
 }
 
-pub struct Queue {
+pub struct LaunchQueue {
     commands: CommandQueue,
     in_flight: VecDeque<Batch>,
     /// The batch being filled.
@@ -75,7 +75,7 @@ pub struct Queue {
     times: Option<BTreeMap<Arc<str>, KernelTime>>,
 }
 
-impl Queue {
+impl LaunchQueue {
     pub fn new(context: &Context, time_kernels: bool, throttle: Option<u32>) -> Result<Self> {
         let seconds = std::env::var(WATCHDOG_VARIABLE).ok().and_then(|seconds| seconds.parse().ok());
         Ok(Self {

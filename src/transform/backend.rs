@@ -3,13 +3,13 @@
 
 use super::choice::{Chooser, GROUPS, Variant};
 use super::doubts::{Doubts, Retreat};
-use super::kernels::Builder;
-use super::opencl::Context;
-use super::pipeline::Pipeline;
+use super::engine::DeviceEngine;
+use super::kernels::Kernels;
 use super::tuning::{Tuning, TuningFile};
-use super::{Device, probe, rates};
+use super::{probe, rates};
+use crate::device::{Compiler, Context, Device};
 use crate::engine::{Backend, Engine, EngineError, Notify, Result, Trouble};
-use crate::plan::{self, Arithmetic, MIN_EXPONENT, Plan, Request, Size};
+use crate::plan::{self, Arithmetic, Carry, MIN_EXPONENT, Plan, Request, Size};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use std::path::PathBuf;
@@ -61,12 +61,12 @@ impl Gpu {
     }
 
     pub(super) fn context(&mut self) -> Result<Arc<Context>> {
-        let context = self.context.take().map_or_else(|| Context::shared(self.device.handle), Ok)?;
+        let context = self.context.take().map_or_else(|| Context::shared(&self.device), Ok)?;
         Ok(self.context.insert(context).clone())
     }
 
-    pub(super) fn builder<'a>(&'a self, context: &'a Context) -> Builder<'a> {
-        Builder { context, device: &self.device, folder: self.options.folder.as_deref() }
+    pub(super) fn compiler<'a>(&'a self, context: &'a Context) -> Compiler<'a> {
+        Compiler { context, device: &self.device, folder: self.options.folder.as_deref() }
     }
 
     pub(super) fn chooser<'a>(&'a self, request: &'a Request) -> Chooser<'a> {
@@ -131,7 +131,7 @@ impl Gpu {
             return Ok(remembered);
         }
         let context = self.context()?;
-        let slowness = rates::fp64_slowness(&self.builder(&context))?;
+        let slowness = rates::fp64_slowness(&self.compiler(&context))?;
         // If it cannot be stored, the next start measures again.
         let _ = self.tuning_file().map(|file| file.update(|tuning| tuning.fp64_slowness = Some(slowness)));
         self.tuning().fp64_slowness = Some(slowness);
@@ -165,7 +165,10 @@ impl Gpu {
                 && self.chooser(request).fits(plan)
         };
         let plan = plans.into_iter().rev().find(|tuned| applies(&tuned.plan, tuned.exponent))?.plan;
-        Some(Variant { plan, vendor: self.device.vendor_level().is_some() })
+        if request.carry.is_none() {
+            self.explain_carry(plan.carry, "the tuned plan");
+        }
+        Some(self.device.variant(plan))
     }
 
     /// Builds a variant, launches each of its kernels, and checks their answer.
@@ -174,11 +177,11 @@ impl Gpu {
         context: &Arc<Context>,
         exponent: Exponent,
         variant: &Variant,
-    ) -> Result<Pipeline> {
-        let kernels = self.builder(context).kernels(variant)?;
+    ) -> Result<DeviceEngine> {
+        let kernels = Kernels::build(&self.compiler(context), variant)?;
         let (plan, notify) = (variant.plan.clone(), self.notify.clone());
         let mut engine =
-            Pipeline::new(context.clone(), &self.device, kernels, plan, exponent, &self.options, notify)?;
+            DeviceEngine::new(context.clone(), &self.device, kernels, plan, exponent, &self.options, notify)?;
         let right = probe::known_answer(&mut engine);
         engine.take_times();
         right?
@@ -192,7 +195,7 @@ impl Gpu {
         context: &Arc<Context>,
         exponent: Exponent,
         variants: impl Iterator<Item = Variant>,
-    ) -> Result<Option<(Variant, Pipeline)>> {
+    ) -> Result<Option<(Variant, DeviceEngine)>> {
         let (mut tried, mut refusals) = (self.opened.clone(), Vec::new());
         let mut failure: fn(String) -> EngineError = EngineError::Device;
         for variant in variants {
@@ -224,6 +227,15 @@ impl Gpu {
         Err(failure(format!("no kernel works on {}:\n{}", self.device.name, refusals.join("\n"))))
     }
 
+    fn explain_carry(&self, asked: Carry, by: &str) {
+        if asked == Carry::Short && !self.device.can_fuse() {
+            (self.notify)(&format!(
+                "{by} asks for the short carry, which is not safe without atomics of device scope, \
+                 and this driver has none; running the long carry"
+            ));
+        }
+    }
+
     /// Says why the groups are narrower than 512, where no refusal has said so.
     fn explain_width(&self, plan: &Plan, tuned: bool) {
         let (limit, group) = (self.device.max_group, plan.group());
@@ -233,7 +245,7 @@ impl Gpu {
             return;
         } else if limit < GROUPS[0] {
             format!("groups of {} refused: the device's limit is {limit}", GROUPS[0])
-        } else if self.device.vendor_level().is_some() {
+        } else if self.device.nvidia().is_some() {
             format!("narrower groups than {} were measured faster on NVIDIA", GROUPS[0])
         } else {
             return;
@@ -313,7 +325,7 @@ impl Gpu {
         Err(EngineError::WrongAnswer(failure))
     }
 
-    pub(super) fn adopt(&mut self, (variant, engine): (Variant, Pipeline)) -> Box<dyn Engine> {
+    pub(super) fn adopt(&mut self, (variant, engine): (Variant, DeviceEngine)) -> Box<dyn Engine> {
         self.opened.push(variant);
         Box::new(engine)
     }
@@ -336,6 +348,7 @@ impl Backend for Gpu {
                 "-wg {group} is above the limit of {name}, which is {max_group}"
             )));
         }
+        self.explain_carry(self.options.request.carry.unwrap_or(Carry::Long), "-carry");
         self.recall_doubts();
         let usual = self.arithmetic()?;
         let arithmetic = self.remembered(exponent).map_or(usual, |retreat| retreat.arithmetic);

@@ -3,11 +3,10 @@
 //! A register holds the width transform of its weighted words, which is what the carry pass leaves
 //! and the height pass takes. So a squaring is two launches, with nothing to do before or after.
 
+use super::Options;
+use super::host_buffers::HostBuffers;
 use super::kernels::Kernels;
-use super::opencl::{Buffer, Context};
-use super::queue::{KernelTime, Queue};
-use super::spares::Spares;
-use super::{Device, Options};
+use crate::device::{Buffer, Context, Device, KernelTime, LaunchQueue};
 use crate::engine::{Description, Engine, EngineError, Notify, Register, Result, Snapshot, Step};
 use crate::plan::{Arithmetic, CELL_BYTES, Carry, Digits, Pass, Plan, numbers};
 use crate::residue::{Exponent, Residue};
@@ -38,7 +37,7 @@ enum Middle {
     Merge,
 }
 
-pub struct Pipeline {
+pub struct DeviceEngine {
     exponent: Exponent,
     plan: Plan,
     digits: Digits,
@@ -46,8 +45,8 @@ pub struct Pipeline {
     carry_groups: u32,
     stamp: u32,
     notify: Notify,
-    queue: Queue,
-    spares: Spares,
+    queue: LaunchQueue,
+    host_buffers: HostBuffers,
     kernels: Kernels,
     registers: Vec<Option<Buffer>>,
     scratch: Buffer,
@@ -58,7 +57,7 @@ pub struct Pipeline {
     context: Arc<Context>,
 }
 
-impl Pipeline {
+impl DeviceEngine {
     pub fn new(
         context: Arc<Context>,
         device: &Device,
@@ -90,10 +89,10 @@ impl Pipeline {
             let patience = if device.is_gpu && column_groups < 2 * carry_groups { 64u32 } else { 0 };
             kernels.carry.set(PATIENCE, &[patience])?;
         }
-        let queue = Queue::new(&context, options.time_kernels, options.throttle)?;
-        let mut pipeline = Self {
+        let queue = LaunchQueue::new(&context, options.time_kernels, options.throttle)?;
+        let mut engine = Self {
             exponent,
-            spares: Spares::new(plan.word_bytes()),
+            host_buffers: HostBuffers::new(plan.word_bytes()),
             plan,
             digits,
             carry_groups,
@@ -107,7 +106,7 @@ impl Pipeline {
             _tables: tables,
             context,
         };
-        pipeline.clear_records().map(|()| pipeline)
+        engine.clear_records().map(|()| engine)
     }
 
     fn clear_records(&mut self) -> Result<()> {
@@ -184,11 +183,12 @@ impl Pipeline {
 
     /// Reads what `unpack` left.
     fn read_all(&mut self) -> Result<Snapshot> {
-        let (digits, arithmetic, mut room) = (self.digits, self.plan.arithmetic, self.spares.take());
-        self.queue.read_into(&self.scratch, 0, &mut room.cells)?;
+        let (digits, arithmetic, mut host_buffer) =
+            (self.digits, self.plan.arithmetic, self.host_buffers.take());
+        self.queue.read_into(&self.scratch, 0, &mut host_buffer.cells)?;
         Ok(Snapshot::new(move || match arithmetic {
-            Arithmetic::Fp64 => digits.join_pairs(&mut room.cells),
-            Arithmetic::Ntt => digits.join(&mut room.cells),
+            Arithmetic::Fp64 => digits.join_pairs(&mut host_buffer.cells),
+            Arithmetic::Ntt => digits.join(&mut host_buffer.cells),
         }))
     }
 
@@ -211,7 +211,7 @@ fn buffer(registers: &[Option<Buffer>], x: Register) -> Result<&Buffer> {
     registers.get(x.0).and_then(Option::as_ref).ok_or_else(released)
 }
 
-impl Engine for Pipeline {
+impl Engine for DeviceEngine {
     fn exponent(&self) -> Exponent {
         self.exponent
     }
@@ -303,7 +303,7 @@ impl Engine for Pipeline {
     }
 }
 
-impl Drop for Pipeline {
+impl Drop for DeviceEngine {
     fn drop(&mut self) {
         for line in self.take_times() {
             (self.notify)(&line);

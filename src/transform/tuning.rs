@@ -1,8 +1,8 @@
 //! `owl-tune.json`: what was measured on each device and driver. `docs/engine.md` gives the format.
 
-use super::Device;
-use super::cache::replace;
 use super::doubts::Doubts;
+use crate::device::Device;
+use crate::device::cache::replace;
 use crate::plan::Plan;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -1,0 +1,96 @@
+// NVIDIA's own driver, from compute capability 5.0, with instructions in PTX.
+
+// With a required group size this driver ignores its register cap, and fewer groups fit.
+#define KERNEL kernel void
+
+// The data is read once per pass: keep it out of L1, which holds the twiddles.
+INLINE ulong2 load_data16(global const ulong2 *p) {
+  ulong x, y;
+  __asm__ volatile("ld.global.cg.v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+  return (ulong2)(x, y);
+}
+
+#define STORE_PAIR(p, pair) (*(p) = (pair))
+INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
+INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
+
+// For numbers that were computed by halves, which the compiler would copy before a plain store.
+INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) {
+  __asm__ volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" :: "r"((uint)(size_t)p), "r"(x.x), "r"(x.y), "r"(y.x), "r"(y.y) : "memory");
+}
+
+INLINE ulong load_data8(global const ulong *p) {
+  ulong x;
+  __asm__ volatile("ld.global.cg.u64 %0, [%1];" : "=l"(x) : "l"(p));
+  return x;
+}
+
+// Volatile and coherent, or the compiler loads every twiddle at the start, keeps it for the inverse
+// transform, and spills.
+INLINE ulong2 load_table16(global const ulong2 *p) {
+  ulong x, y;
+  __asm__ volatile("ld.global.ca.v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+  return (ulong2)(x, y);
+}
+
+// In this form it stays one instruction; in others the compiler widens the product or splits off the sum.
+#define MAD_WIDE(name, type) \
+  INLINE ulong name(uint a, uint b, ulong c) { \
+    __asm__("{ .reg .b32 low, high; mov.b64 {low, high}, %0;" \
+        "  mad.lo.cc." type " low, %1, %2, low; madc.hi." type " high, %1, %2, high; mov.b64 %0, {low, high}; }" \
+        : "+l"(c) : "r"(a), "r"(b)); \
+    return c; \
+  }
+MAD_WIDE(mad_wide, "u32")
+MAD_WIDE(mad_wide_signed, "s32")
+
+// Shifts by less than 64 bits. OpenCL's own take an instruction more, to mask the count.
+#define SHIFT(name, Type, instruction) \
+  INLINE Type name(Type x, uint bits) { \
+    __asm__(instruction " %0, %0, %1;" : "+l"(x) : "r"(bits)); \
+    return x; \
+  }
+SHIFT(shift_left, ulong, "shl.b64")
+SHIFT(shift_right, ulong, "shr.u64")
+SHIFT(shift_right_signed, long, "shr.s64")
+
+// The high half of a pair shifted left, and the low half of one shifted right, by less than 32 bits.
+INLINE uint funnel_left(uint low, uint high, uint bits) {
+  __asm__("shf.l.wrap.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(bits));
+  return low;
+}
+
+INLINE uint funnel_right(uint low, uint high, uint bits) {
+  __asm__("shf.r.wrap.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(bits));
+  return low;
+}
+
+INLINE int sign_extend(uint x, uint bits) {
+  int low;
+#if NVIDIA >= 70
+  __asm__("szext.wrap.s32 %0, %1, %2;" : "=r"(low) : "r"(x), "r"(bits));
+#else
+  __asm__("bfe.s32 %0, %1, 0, %2;" : "=r"(low) : "r"(x), "r"(bits));
+#endif
+  return low;
+}
+
+INLINE void prefetch_near(global const void *p) { __asm__ volatile("prefetch.global.L1 [%0];" :: "l"(p)); }
+INLINE void prefetch_far(global const void *p) { __asm__ volatile("prefetch.global.L2 [%0];" :: "l"(p)); }
+
+// Hides a value from the optimiser, so that what follows from it is computed again, not held.
+INLINE uint afresh(uint x) {
+  __asm__ volatile("" : "+r"(x));
+  return x;
+}
+
+// Keeps a large offset apart from the small ones that follow, which fit into their loads.
+INLINE global const ulong2 *as_base(global const ulong2 *p) {
+  __asm__("" : "+l"(p));
+  return p;
+}
+
+INLINE void converge(void) {}
+
+// Orders local memory among 32 neighbouring threads.
+INLINE void barrier_of_32(void) { __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }

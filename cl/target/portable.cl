@@ -1,0 +1,43 @@
+// Plain OpenCL C 1.2. The few lines under AMD_GPU only steer LLVM's use of registers on AMD's cards.
+
+#if AMD && defined(__AMDGCN__)
+#define AMD_GPU 1
+#else
+#define AMD_GPU 0
+#endif
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+
+// Oclgrind 21.10 takes plain vector stores for uninitialised values.
+#define STORE_PAIR(p, pair) (((volatile global Word *)(p))[0] = (pair).x, ((volatile global Word *)(p))[1] = (pair).y)
+INLINE void store_data16(global ulong2 *p, ulong2 x) { vstore2(x, 0, (global ulong *)p); }
+INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulong *)p); }
+INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) { store_local16(p, (ulong2)(from_halves(x), from_halves(y))); }
+
+INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
+INLINE ulong load_data8(global const ulong *p) { return *p; }
+INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
+INLINE ulong mad_wide(uint a, uint b, ulong c) { return (ulong)a * b + c; }
+INLINE ulong mad_wide_signed(uint a, uint b, ulong c) { return (long)as_int(a) * as_int(b) + c; }
+INLINE ulong shift_left(ulong x, uint bits) { return x << bits; }
+INLINE ulong shift_right(ulong x, uint bits) { return x >> bits; }
+INLINE long shift_right_signed(long x, uint bits) { return x >> bits; }
+INLINE uint funnel_left(uint low, uint high, uint bits) { return from_halves((uint2)(low, high)) << bits % 32 >> 32; }
+INLINE uint funnel_right(uint low, uint high, uint bits) { return from_halves((uint2)(low, high)) >> bits % 32; }
+INLINE int sign_extend(uint x, uint bits) { return as_int(x << (32 - bits)) >> (32 - bits); }
+INLINE void prefetch_near(global const void *p) {}
+INLINE void prefetch_far(global const void *p) {}
+INLINE global const ulong2 *as_base(global const ulong2 *p) { return p; }
+
+INLINE uint afresh(uint x) {
+#if AMD_GPU
+  __asm__ volatile("" : "+v"(x));
+#endif
+  return x;
+}
+
+// Stands before a branch that leads to different barriers. PoCL 3.1 miscompiles one that follows
+// code in which threads diverge.
+INLINE void converge(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+
+INLINE void barrier_of_32(void) { barrier(CLK_LOCAL_MEM_FENCE); }

@@ -1,0 +1,44 @@
+//! Builds the kernels of a plan.
+
+use super::choice::Variant;
+use super::source::{Unit, fft_name, sources};
+use crate::device::{Compiler, Kernel, Program};
+use crate::engine::{EngineError, Result};
+use crate::plan::Carry;
+
+pub struct Kernels {
+    pub fft: Kernel,
+    pub ifft: Kernel,
+    pub clear: Kernel,
+    pub install: Kernel,
+    /// Fused or not, as the plan says.
+    pub carry: Kernel,
+    pub square: Kernel,
+    pub multiply: Kernel,
+    pub middle: Option<Kernel>,
+}
+
+impl Kernels {
+    pub fn build(compiler: &Compiler, Variant { plan, vendor }: &Variant) -> Result<Self> {
+        let sources = sources(plan, compiler.device.target(*vendor));
+        let programs: Vec<Program> = std::thread::scope(|scope| {
+            let builds: Vec<_> = sources
+                .iter()
+                .map(|source| scope.spawn(|| compiler.program(&source.text, &source.options)))
+                .collect();
+            let lost = |_| EngineError::Device("the compiler's thread ended early".to_owned());
+            builds.into_iter().map(|build| build.join().map_err(lost)?).collect::<Result<_>>()
+        })?;
+        let kernel = |unit: Unit, name: &str| programs[unit as usize].kernel(name, unit.group(plan));
+        Ok(Self {
+            fft: kernel(Unit::Fft, &fft_name(plan))?,
+            ifft: kernel(Unit::Fft, &format!("i{}", fft_name(plan)))?,
+            clear: kernel(Unit::Fft, "clear_records")?,
+            install: kernel(Unit::Fft, "install_tables")?,
+            carry: kernel(Unit::Carry, if plan.carry == Carry::Short { "carry_fused" } else { "carry" })?,
+            square: kernel(Unit::Square, "square")?,
+            multiply: kernel(Unit::Multiply, "multiply")?,
+            middle: (plan.middle > 1).then(|| kernel(Unit::Middle, "middle")).transpose()?,
+        })
+    }
+}
