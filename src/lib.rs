@@ -4,6 +4,7 @@
 
 mod app;
 mod device;
+mod driver;
 mod engine;
 mod files;
 mod job;
@@ -12,10 +13,10 @@ mod outcome;
 mod plan;
 mod reference;
 mod residue;
-mod runner;
 mod store;
 mod theory;
 mod transform;
+mod work;
 
 /// Runs the `owl` program on the arguments of this process.
 pub fn main() -> std::process::ExitCode {

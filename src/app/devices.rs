@@ -3,11 +3,11 @@
 use super::cli::{DeviceChoice, Flags};
 use super::console::Log;
 use crate::device::{self, Device, DiscoveryError};
+use crate::driver::Processor;
 use crate::engine::{Backend, Notify};
 use crate::plan::{MIN_EXPONENT, Request};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
-use crate::runner::Processor;
 use crate::transform::{Gpu, Options};
 use anyhow::{Result, anyhow, bail};
 

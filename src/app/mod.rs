@@ -11,8 +11,8 @@ mod stop;
 mod tools;
 mod work;
 
+use crate::driver::Settings;
 use crate::job::{Job, Kind};
-use crate::runner::Settings;
 use cli::{Flags, Invocation};
 use std::process::ExitCode;
 

@@ -7,8 +7,9 @@ use super::progress::{Display, time_left};
 use super::status::Listing;
 use super::{status, stop, tools};
 use crate::device::Device;
+use crate::driver::RunError;
 use crate::residue::Exponent;
-use crate::runner::{self, Verification};
+use crate::work::{self, Verification};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::HashSet;
 use std::path::Path;
@@ -106,7 +107,10 @@ fn verify(flags: &Flags, proof: &Path) -> Result<()> {
     stop::fail_if_abandoned();
     let mut backend = devices::backend(&targets(flags)?[0], flags, Arc::new(print));
     let verification =
-        runner::verify(proof, &mut *backend, &stop::FLAG, &mut Display::new("owl", Log::default()));
+        work::verify(proof, &mut *backend, &stop::FLAG, &mut Display::new("owl", Log::default()));
+    if let Err(RunError::Stopped { .. }) = verification {
+        bail!("stopped before {} was checked", proof.display());
+    }
     match verification? {
         Verification::Valid { number, probable_prime, res64 } => {
             let verdict = if probable_prime { "a probable prime" } else { "composite" };
@@ -115,7 +119,6 @@ fn verify(flags: &Flags, proof: &Path) -> Result<()> {
             Ok(())
         }
         Verification::Invalid(reason) => bail!(reason),
-        Verification::Stopped => bail!("stopped before {} was checked", proof.display()),
     }
 }
 
@@ -136,7 +139,7 @@ fn stress_one(flags: &Flags, target: &Target, duration: Duration) -> bool {
     let name = devices::describe(target);
     let mut backend = devices::backend(target, flags, Arc::new(print));
     let exponent = named_exponents(flags).first().copied();
-    let stress = runner::stress(
+    let stress = work::stress(
         duration,
         exponent,
         &mut *backend,

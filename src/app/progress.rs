@@ -4,9 +4,9 @@
 
 use super::console::Log;
 use super::screen::{self, Bar, Face};
+use crate::driver::{Mark, Observer, Progress, ProofStage, Report};
 use crate::engine::Description;
-use crate::job::{Job, Kind};
-use crate::runner::{Mark, Observer, Progress, ProofStage, Report};
+use crate::job::Job;
 use std::time::Duration;
 
 pub struct Display {
@@ -15,7 +15,6 @@ pub struct Display {
     /// Begins each line: the exponent and a space, where there is one.
     lead: String,
     title: String,
-    unchecked_mark: &'static str,
     /// Whether unchecked reports are printed as well as logged.
     prints_all: bool,
     roundoff: Option<f64>,
@@ -50,15 +49,7 @@ fn eta(progress: &Progress) -> String {
 impl Display {
     pub fn new(title: &str, log: Log) -> Self {
         let (lead, title) = (String::new(), title.to_owned());
-        Self {
-            log,
-            bar: Bar::new(),
-            lead,
-            title,
-            unchecked_mark: "  ",
-            prints_all: !screen::shows_bars(),
-            roundoff: None,
-        }
+        Self { log, bar: Bar::new(), lead, title, prints_all: !screen::shows_bars(), roundoff: None }
     }
 
     /// With `prints_all`, a terminal too gets every line of the log.
@@ -67,9 +58,6 @@ impl Display {
         let mut display = Self::new(title.split('/').next().unwrap_or_default(), log);
         display.lead = format!("{} ", job.exponent);
         display.prints_all |= prints_all;
-        if job.kind == Kind::Ll {
-            display.unchecked_mark = "LL";
-        }
         display
     }
 
@@ -100,10 +88,10 @@ impl Observer for Display {
     }
 
     fn report(&mut self, report: &Report) {
-        let Report { progress, res64, mark, roundoff } = *report;
+        let Report { progress, res64, mark, tag, roundoff } = *report;
         self.roundoff = roundoff.or(self.roundoff);
         let letters = match mark {
-            Mark::Unchecked => self.unchecked_mark,
+            Mark::Unchecked => tag,
             Mark::Passed => "OK",
             Mark::Failed => "EE",
         };

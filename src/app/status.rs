@@ -5,13 +5,14 @@ use super::console::print;
 use super::progress::{microseconds, percent, time_for, time_left};
 use super::settings;
 use super::work::survey::{priority, runnable, skip_message};
+use crate::driver::{Settings, Status};
 use crate::files::client::Outbox;
 use crate::files::lane::Lane;
 use crate::files::queue::Queue;
 use crate::files::text::Line;
 use crate::files::work_line;
 use crate::job::Job;
-use crate::runner::{self, Settings, Status};
+use crate::work;
 use anyhow::{Context, Result};
 use std::path::Path;
 use std::time::Duration;
@@ -90,7 +91,7 @@ pub fn show(flags: &Flags) -> Result<()> {
 
 /// The finish assumes that one worker runs the jobs in turn, starting now.
 fn show_jobs(listing: &Listing, settings: &Settings) {
-    let jobs = || listing.jobs().map(|job| (runner::status(&job, settings), job));
+    let jobs = || listing.jobs().map(|job| (work::status(&job, settings), job));
     let measured = jobs().find_map(|(status, job)| Some((status.per_iteration?, job.exponent.get())));
     let mut until_done = Duration::ZERO;
     for (status, job) in jobs() {

@@ -5,11 +5,9 @@ pub mod create;
 pub mod durable;
 pub mod proof_file;
 pub mod proof_residues;
-#[cfg(test)]
-mod properties;
 pub mod record;
+pub mod save_dir;
 pub mod savefile;
-pub mod shelf;
 
 use crate::residue::Exponent;
 use std::io::{self, BufRead, Read};

@@ -2,10 +2,7 @@
 //!
 //! A later release may add fields with defaults; any other change needs a new version.
 
-use super::savefile::Family;
-use super::shelf::Shelf;
 use super::{ReadError, damaged, durable, header_line};
-use crate::job::Job;
 use crate::outcome::{ErrorCounts, Outcome};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -28,11 +25,12 @@ pub struct State {
     /// The shift at iteration 0.
     pub first_shift: u64,
     pub errors: ErrorCounts,
-    /// The last two LL savefiles that passed the Jacobi check, by iteration.
-    pub jacobi_passed: Vec<u64>,
+    /// The last two savefiles that passed a check after they were written, by iteration.
+    #[serde(rename = "jacobi_passed")]
+    pub passed_late: Vec<u64>,
     /// The iteration and res64 of the unverified savefile, whose name does not guard its header.
     pub unverified: Option<(u64, u64)>,
-    /// The LL savefile, by iteration, after which the last trial passed. Later ones fall if one fails.
+    /// The savefile, by iteration, after which the last trial passed. Later ones fall if one fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial_passed: Option<u64>,
     /// The name of the last GPU that the test ran on.
@@ -57,15 +55,6 @@ pub struct Finished {
 impl Record for Finished {
     const TAG: &str = "FINISHED 1";
     const EXTENSION: &str = "finished";
-}
-
-/// Whether a test in `folder` has ended under the ID of `job`, or under none, and is not cleared away yet.
-pub fn awaits_hand_in(folder: &Path, job: &Job) -> bool {
-    let is_this = |then: &str| job.aid.as_deref().is_some_and(|now| then.eq_ignore_ascii_case(now));
-    [Family::Prp, Family::Ll, Family::Cert].into_iter().any(|family| {
-        let record = read::<Finished>(&Shelf::new(folder, family, job.exponent).record_path::<Finished>());
-        matches!(record, Ok(Some(Finished { aid, .. })) if aid.as_deref().is_none_or(is_this))
-    })
 }
 
 fn header<R: Record>(json: &[u8]) -> String {

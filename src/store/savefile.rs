@@ -1,39 +1,37 @@
-//! The bytes of a savefile. owl writes PRPLL's version 13, and reads that of every gpuOwl since 2.0.
+//! The bytes of a savefile: a header line by the pattern of its [`Format`], and a residue.
 //!
 //! Nothing is allocated on a header's word: the exponent must be the job's, and the length must fit it.
 
 use super::{ReadError, damaged, decimal, expect_length, header_line, read_bytes, word_bytes};
 use crate::residue::{Exponent, Residue};
+use crate::theory::Checkpoint;
 use blake2::{Blake2b, Digest, digest::consts::U8};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
+use std::io::{self, BufRead, Read, Write};
 
-const LONGEST_HEADER: u64 = 256;
+pub(super) const LONGEST_HEADER: u64 = 256;
 /// Resuming costs a block of squarings, so a header may not ask for an endless one.
 const LONGEST_BLOCK: u64 = 100_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Prp,
-    Ll,
-    Cert,
+/// The savefiles of one kind of work.
+///
+/// In its patterns, a capital after `%` stands for a field: Exponent, iteration K, block Length, Res64,
+/// Number of errors, Time, Crc, Hash; X is a number of no use to owl.
+#[derive(Debug)]
+pub struct Format {
+    /// Stands before the exponent in the name of their directory.
+    pub prefix: &'static str,
+    pub extension: &'static str,
+    /// The first is written, and all are read.
+    pub headers: &'static [&'static str],
+    /// Where other programs keep theirs, below the work folder.
+    pub foreign_names: &'static [&'static str],
+    /// Text in the header of another program's file that has one of owl's names, but cannot be resumed.
+    pub foreign_mark: Option<&'static str>,
 }
 
-impl Family {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Prp => "PRP",
-            Self::Ll => "LL",
-            Self::Cert => "CERT",
-        }
-    }
-}
-
-/// The fields that LL has no use for are 0 there.
-#[derive(Clone, Debug, PartialEq)]
+/// A field that its pattern lacks is 0.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Header {
-    pub family: Family,
     pub iteration: u64,
     pub block: u64,
     pub res64: u64,
@@ -44,9 +42,9 @@ pub struct Header {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Savefile {
-    pub header: Header,
-    /// The Gerbicz check value; for LL, the term.
-    pub value: Residue,
+    pub checkpoint: Checkpoint,
+    pub errors: u32,
+    pub seconds: Option<f64>,
 }
 
 /// What follows the header, and what guards it.
@@ -59,26 +57,11 @@ enum Body {
     DataThenCheck,
 }
 
-/// Each header, with a capital after `%` for each field: Exponent, iteration K, block Length, Res64,
-/// Number of errors, Time, Crc, Hash; X is a number of no use to owl.
-const HEADERS: [(Family, &str); 9] = [
-    (Family::Prp, "OWL PRP 13 N=1*2^%E-1 k=%K block=%L res64=%R err=%N time=%T"),
-    (Family::Ll, "OWL LL 13 N=1*2^%E-1 k=%K time=%T"),
-    (Family::Cert, "OWL CERT 1 N=1*2^%E-1 k=%K block=%L res64=%R err=%N time=%T"),
-    (Family::Prp, "OWL PRP 12 %E %K %L %R %N %C"),
-    (Family::Prp, "OWL PRP 11 %E %K %L %R %N %X %X %X %X %X"),
-    (Family::Prp, "OWL PRP 10 %E %K %L %R %N"),
-    (Family::Prp, "OWL 3 %E %K %N %L"),
-    (Family::Ll, "OWL LL 1 E=%E k=%K CRC=%C"),
-    (Family::Ll, "OWL LL 1 %E %K 0 %H"),
-];
-
 /// The exponent, header and kind of body, if `line` has the shape of `pattern`.
-fn match_header(family: Family, pattern: &str, line: &str) -> Option<(u64, Header, Body)> {
-    let mut header = Header { family, iteration: 0, block: 0, res64: 0, errors: 0, seconds: None };
-    let mut exponent = 0;
+fn match_header(pattern: &str, line: &str) -> Option<(u64, Header, Body)> {
+    let (mut exponent, mut header) = (0, Header::default());
     let mut body =
-        if family == Family::Prp && !pattern.contains("%R") { Body::DataThenCheck } else { Body::Bare };
+        if pattern.contains("%L") && !pattern.contains("%R") { Body::DataThenCheck } else { Body::Bare };
     let mut pieces = pattern.split('%');
     let mut rest = line.strip_prefix(pieces.next()?)?;
     for piece in pieces {
@@ -107,37 +90,34 @@ fn match_header(family: Family, pattern: &str, line: &str) -> Option<(u64, Heade
 /// Returns the header, its kind of body, and its length in bytes.
 fn parse_header(
     file: &mut impl BufRead,
-    family: Family,
+    format: &Format,
     exponent: Exponent,
 ) -> Result<(Header, Body, u64), ReadError> {
     let line = header_line(file, LONGEST_HEADER)?;
-    let Some((found, header, body)) =
-        HEADERS.iter().find_map(|(family, pattern)| match_header(*family, pattern, &line))
+    let Some((pattern, (found, header, body))) =
+        format.headers.iter().find_map(|pattern| Some(pattern).zip(match_header(pattern, &line)))
     else {
         return damaged(format!(
-            "its header {line:?} is damaged, or of a version that this owl does not know"
+            "its header {line:?} is damaged, or of another kind of work, or of a version that this owl does not know"
         ));
     };
-    if header.family != family || found != exponent.get() {
-        return damaged(format!("it belongs to another test, {} of M{found}", header.family.name()));
+    if found != exponent.get() {
+        return damaged(format!("it belongs to a test of M{found}"));
     }
     let at_edge =
         (1..=LONGEST_BLOCK).contains(&header.block) && header.iteration.is_multiple_of(header.block);
-    if header.iteration >= found || (family != Family::Ll && !at_edge) {
+    if header.iteration >= found || (pattern.contains("%L") && !at_edge) {
         return damaged(format!("its header {line:?} has an impossible iteration or block length"));
     }
     Ok((header, body, line.len() as u64 + 1))
 }
 
-pub fn read_header(file: &mut impl BufRead, family: Family, exponent: Exponent) -> Result<Header, ReadError> {
-    Ok(parse_header(file, family, exponent)?.0)
-}
-
-/// PRPLL's Cert savefiles have the names and the tag of owl's, but other fields, and a value that cannot be
-/// checked.
-pub fn is_prplls_cert(path: &Path) -> bool {
-    let header = File::open(path).map(|file| header_line(&mut BufReader::new(file), LONGEST_HEADER));
-    matches!(header, Ok(Ok(line)) if line.starts_with("OWL CERT ") && line.contains(" squarings="))
+pub fn read_header(
+    file: &mut impl BufRead,
+    format: &Format,
+    exponent: Exponent,
+) -> Result<Header, ReadError> {
+    Ok(parse_header(file, format, exponent)?.0)
 }
 
 /// gpuOwl 6's guard on LL savefiles.
@@ -159,10 +139,10 @@ impl Savefile {
     pub fn read(
         file: &mut impl BufRead,
         length: u64,
-        family: Family,
+        format: &Format,
         exponent: Exponent,
     ) -> Result<Self, ReadError> {
-        let (mut header, mut body, header_length) = parse_header(file, family, exponent)?;
+        let (mut header, mut body, header_length) = parse_header(file, format, exponent)?;
         let (size, left) = (word_bytes(exponent), length.saturating_sub(header_length));
         match body {
             Body::CrcThenValue => {
@@ -189,21 +169,35 @@ impl Savefile {
         if value.is_zero() {
             return damaged("its data is zero");
         }
-        Ok(Self { header, value })
+        let Header { iteration, block, res64, errors, seconds } = header;
+        let checkpoint = if block == 0 {
+            Checkpoint::plain(iteration, value)
+        } else {
+            Checkpoint { iteration, block, res64, value }
+        };
+        Ok(Self { checkpoint, errors, seconds })
     }
 }
 
-/// Writes the newest version of the header's family.
-pub fn write(file: &mut impl Write, header: &Header, value: &Residue) -> io::Result<()> {
-    let Header { family, iteration, block, res64, errors, seconds } = header;
-    let version = if *family == Family::Cert { 1 } else { 13 };
-    let chain = match family {
-        Family::Ll => String::new(),
-        _ => format!(" block={block} res64={res64:016x} err={errors}"),
-    };
-    let (name, exponent, seconds) = (family.name(), value.exponent(), seconds.unwrap_or(0.0));
-    let line = format!("OWL {name} {version} N=1*2^{exponent}-1 k={iteration}{chain} time={seconds:.6}\n");
-    let words = value.to_word_bytes();
-    file.write_all(&[line.as_bytes(), &crc32fast::hash(&words).to_le_bytes()].concat())?;
+/// `seconds` were spent on all its iterations.
+pub fn write(
+    file: &mut impl Write,
+    format: &Format,
+    checkpoint: &Checkpoint,
+    errors: u32,
+    seconds: f64,
+) -> io::Result<()> {
+    let fields = [
+        ("%E", checkpoint.value.exponent().to_string()),
+        ("%K", checkpoint.iteration.to_string()),
+        ("%L", checkpoint.block.to_string()),
+        ("%R", format!("{:016x}", checkpoint.res64)),
+        ("%N", errors.to_string()),
+        ("%T", format!("{seconds:.6}")),
+    ];
+    let line =
+        fields.iter().fold(format.headers[0].to_owned(), |line, (field, text)| line.replace(field, text));
+    let words = checkpoint.value.to_word_bytes();
+    file.write_all(&[line.as_bytes(), b"\n", &crc32fast::hash(&words).to_le_bytes()].concat())?;
     file.write_all(&words)
 }

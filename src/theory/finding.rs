@@ -1,6 +1,7 @@
-//! From the end of a chain to what is reported: residue types, cofactors and Cert hashes.
+//! From the last squaring to what is reported: residue types, cofactors and Cert hashes.
 
-use super::machine::{Fault, Machine, Result, Symptom};
+use super::fault::{Fault, Result, Symptom};
+use super::interruptible::Interruptible;
 use crate::job::ResidueType;
 use crate::outcome::Finding;
 use crate::residue::{Exponent, Residue};
@@ -15,7 +16,7 @@ pub fn prp_base(exponent: Exponent) -> Residue {
     Residue::new(exponent, PRP_BASE)
 }
 
-/// The iteration of the chain from which the reported residue comes.
+/// The iteration from which the reported residue comes.
 pub fn reported_iteration(exponent: Exponent, residue_type: ResidueType) -> u64 {
     exponent.get() - u64::from(matches!(residue_type, ResidueType::Euler | ResidueType::EulerPlus))
 }
@@ -36,15 +37,15 @@ fn third(value: &Residue) -> Residue {
 }
 
 /// Whether M, or what `factors` leave of it, is a probable prime. `last` is x[E].
-pub fn is_probable_prime(machine: &mut Machine, last: &Residue, factors: &[Integer]) -> Result<bool> {
-    is_probable_prime_to(PRP_BASE, 0, machine, last, factors)
+pub fn is_probable_prime(engine: &mut Interruptible, last: &Residue, factors: &[Integer]) -> Result<bool> {
+    is_probable_prime_to(PRP_BASE, 0, engine, last, factors)
 }
 
 /// The same to any base b, where `last` is x[E + `excess`].
 pub fn is_probable_prime_to(
     base: u32,
     excess: u32,
-    machine: &mut Machine,
+    engine: &mut Interruptible,
     last: &Residue,
     factors: &[Integer],
 ) -> Result<bool> {
@@ -54,20 +55,20 @@ pub fn is_probable_prime_to(
     }
     // With M = F * C, the test is b^(M-1) = b^(F-1) modulo C: C divides x[E] - b^(F+1), or M divides F times that.
     let product: Integer = factors.iter().product();
-    let power = checked_power(machine, base, &((product.clone() + 1) << excess))?;
+    let power = checked_power(engine, base, &((product.clone() + 1) << excess))?;
     Ok(Residue::new(exponent, Integer::from(last.value() - power.value()) * product).is_zero())
 }
 
 /// No Gerbicz check covers this power, so it is computed a second time by way of the one before it.
-fn checked_power(machine: &mut Machine, base: u32, power: &Integer) -> Result<Residue> {
-    let exponent = machine.exponent();
+fn checked_power(engine: &mut Interruptible, base: u32, power: &Integer) -> Result<Residue> {
+    let exponent = engine.exponent();
     let origin = Residue::new(exponent, base);
-    let (factor, result) = (machine.load(&origin)?, machine.load(&origin)?);
-    machine.power(result, factor, power)?;
-    let direct = machine.engine.read(result)?;
-    machine.engine.write(factor, &origin)?;
-    machine.power(result, factor, &(power.clone() - 1))?;
-    let indirect = Residue::new(exponent, machine.engine.read(result)?.value() * base);
+    let (factor, result) = (engine.load(&origin)?, engine.load(&origin)?);
+    engine.power(result, factor, power)?;
+    let direct = engine.read(result)?;
+    engine.write(factor, &origin)?;
+    engine.power(result, factor, &(power.clone() - 1))?;
+    let indirect = Residue::new(exponent, engine.read(result)?.value() * base);
     if direct.is_zero() || direct != indirect {
         return Err(Fault::new(Symptom::Mismatch, exponent.get(), &[&direct, &indirect]).into());
     }

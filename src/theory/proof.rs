@@ -4,8 +4,9 @@
 //! 2^i saved residues and the hashes of the levels before it, so the first p levels of any proof are
 //! the proof of power p.
 
+use super::fault::{Checked, Fault, Result, Symptom};
 use super::finding::PRP_BASE;
-use super::machine::{Checked, Fault, Machine, Result, Symptom};
+use super::interruptible::Interruptible;
 use crate::engine::{Register, Step};
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
@@ -76,17 +77,17 @@ impl Scheme {
     pub fn verify(
         self,
         links: &[Proof],
-        machine: &mut Machine,
+        engine: &mut Interruptible,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Checked<()>> {
-        let (exponent, count) = (machine.exponent(), links.len().max(1) as u64);
+        let (exponent, count) = (engine.exponent(), links.len().max(1) as u64);
         let squarings = exponent.get() + self.excess(links);
         // What the links leave over comes first.
         let origin = (0..squarings % count).fold(Residue::new(exponent, self.base), |x, _| x.square());
         let starts = [&origin].into_iter().chain(links.iter().map(|link| &link.last));
         for (index, (link, start)) in (0..).zip(links.iter().zip(starts)) {
             let mut overall = |done, total| progress(index * total + done, count * total);
-            let verdict = link.verify(start, squarings / count, self.hash_bits, machine, &mut overall)?;
+            let verdict = link.verify(start, squarings / count, self.hash_bits, engine, &mut overall)?;
             if verdict.is_err() {
                 return Ok(verdict);
             }
@@ -114,7 +115,7 @@ impl Challenges {
 
 /// Builds as many levels, up to `power`, as `residue_at` has the residues for.
 pub fn build(
-    machine: &mut Machine,
+    engine: &mut Interruptible,
     last: &Residue,
     power: u32,
     residue_at: &mut dyn FnMut(u64) -> Option<Residue>,
@@ -124,41 +125,41 @@ pub fn build(
     let mut levels: Vec<(u64, Integer)> = Vec::new();
     let mut middles = Vec::new();
     for span in spans {
-        let Some(product) = fold(machine, &levels, span, residue_at)? else { break };
-        let middle = machine.engine.read(product)?;
-        machine.release(product);
+        let Some(product) = fold(engine, &levels, span, residue_at)? else { break };
+        let middle = engine.read(product)?;
+        engine.release(product);
         levels.push((span, challenges.answer(&middle)));
         middles.push(middle);
     }
-    machine.release_all();
+    engine.release_all();
     Ok(Proof { last: last.clone(), middles })
 }
 
 /// fold(rest, at)^challenge * fold(rest, at + span) for the first of `levels`, and x[at] for none.
 fn fold(
-    machine: &mut Machine,
+    engine: &mut Interruptible,
     levels: &[(u64, Integer)],
     at: u64,
     residue_at: &mut dyn FnMut(u64) -> Option<Residue>,
 ) -> Result<Option<Register>> {
     let Some(((span, challenge), rest)) = levels.split_first() else {
-        machine.heed_stop()?;
-        return residue_at(at).map(|residue| machine.load(&residue)).transpose();
+        engine.heed_stop()?;
+        return residue_at(at).map(|residue| engine.load(&residue)).transpose();
     };
-    let Some(base) = fold(machine, rest, at, residue_at)? else { return Ok(None) };
-    let mut left = machine.load(&Residue::new(machine.exponent(), 0))?;
-    machine.power(left, base, challenge)?;
-    machine.release(base);
-    let parked = if levels.len() > HEIGHT_ON_DEVICE { Some(machine.engine.read(left)?) } else { None };
+    let Some(base) = fold(engine, rest, at, residue_at)? else { return Ok(None) };
+    let mut left = engine.load(&Residue::new(engine.exponent(), 0))?;
+    engine.power(left, base, challenge)?;
+    engine.release(base);
+    let parked = if levels.len() > HEIGHT_ON_DEVICE { Some(engine.read(left)?) } else { None };
     if parked.is_some() {
-        machine.release(left);
+        engine.release(left);
     }
-    let Some(right) = fold(machine, rest, at + span, residue_at)? else { return Ok(None) };
+    let Some(right) = fold(engine, rest, at + span, residue_at)? else { return Ok(None) };
     if let Some(parked) = parked {
-        left = machine.load(&parked)?;
+        left = engine.load(&parked)?;
     }
-    machine.engine.multiply(right, left)?;
-    machine.release(left);
+    engine.multiply(right, left)?;
+    engine.release(left);
     Ok(Some(right))
 }
 
@@ -173,37 +174,37 @@ impl Proof {
         start: &Residue,
         mut length: u64,
         hash_bits: u32,
-        machine: &mut Machine,
+        engine: &mut Interruptible,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<Checked<()>> {
         let exponent = self.last.exponent();
         let mut challenges = Challenges::new(&self.last, hash_bits);
-        let start = machine.load(start)?;
-        let end = machine.load(&self.last)?;
-        let (middle, power) = (machine.load(&self.last)?, machine.load(&self.last)?);
+        let start = engine.load(start)?;
+        let end = engine.load(&self.last)?;
+        let (middle, power) = (engine.load(&self.last)?, engine.load(&self.last)?);
         for value in &self.middles {
             let challenge = challenges.answer(value);
             if length % 2 == 1 {
-                machine.square(end, Step::Plain, 1)?;
+                engine.square(end, Step::Plain, 1)?;
             }
-            machine.engine.write(middle, value)?;
-            machine.power(power, middle, &challenge)?;
-            machine.engine.multiply(end, power)?;
-            machine.power(power, start, &challenge)?;
-            machine.engine.multiply(power, middle)?;
-            machine.engine.copy(start, power)?;
+            engine.write(middle, value)?;
+            engine.power(power, middle, &challenge)?;
+            engine.multiply(end, power)?;
+            engine.power(power, start, &challenge)?;
+            engine.multiply(power, middle)?;
+            engine.copy(start, power)?;
             length = length.div_ceil(2);
         }
         let mut done = 0;
         while done < length {
-            done += machine.stretch(start, Step::Plain, PROGRESS_STEP.min(length - done))?;
+            done += engine.stretch(start, Step::Plain, PROGRESS_STEP.min(length - done))?;
             progress(done, length);
         }
         // One side is doubled, so that a stale reading, which repeats the other side, fails.
-        machine.engine.write(middle, &Residue::new(exponent, 2))?;
-        machine.engine.multiply(end, middle)?;
-        let (reached, doubled_end) = (machine.engine.read(start)?, machine.engine.read(end)?);
-        machine.release_all();
+        engine.write(middle, &Residue::new(exponent, 2))?;
+        engine.multiply(end, middle)?;
+        let (reached, doubled_end) = (engine.read(start)?, engine.read(end)?);
+        engine.release_all();
         // A zero among the middles would make both sides zero, whatever the claim.
         if reached.is_zero() || reached.shifted(1) != doubled_end {
             return Ok(Err(Fault::new(Symptom::Proof, exponent.get(), &[&reached, &doubled_end])));

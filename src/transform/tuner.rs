@@ -7,7 +7,8 @@ use super::{Gpu, probe, rates};
 use crate::engine::{Engine, EngineError, Result, Step};
 use crate::plan::{Arithmetic, Carry, Line, Plan, Tiles, Width};
 use crate::residue::Exponent;
-use crate::theory::machine::{Halt, Machine};
+use crate::theory::fault::Halt;
+use crate::theory::interruptible::Interruptible;
 use crate::theory::trial;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -145,7 +146,7 @@ impl Gpu {
         let microseconds = time(&mut engine)?;
         (self.notify)(&format!("{exponent} {microseconds:.1} us: {}", variant.plan.in_detail()));
         if contest.best.as_ref().is_none_or(|best| microseconds < best.microseconds * MARGIN) {
-            trial::run(&mut Machine::new(&mut engine, contest.stop), trial::length(exponent.get()), 0)?;
+            trial::run(&mut Interruptible::new(&mut engine, contest.stop), trial::length(exponent.get()), 0)?;
             contest.best = Some(Tuned { exponent: exponent.get(), microseconds, plan: variant.plan.clone() });
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! The flags, as clap knows them. `-h`, the man page and the shell completions are made from this.
 
 use super::values::{self, DeviceChoice, Exponents};
+use crate::driver::{BLOCK_LENGTHS, MAX_PROOF_POWER};
 use crate::plan::{Arithmetic, Carry, FftSpec};
 use crate::residue::Exponent;
-use crate::runner::{BLOCK_LENGTHS, MAX_PROOF_POWER};
 use clap::builder::TypedValueParser;
 use clap::{ArgGroup, Parser, ValueHint, value_parser};
 use std::path::PathBuf;

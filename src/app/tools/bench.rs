@@ -2,10 +2,11 @@
 
 use super::Context;
 use crate::device::Device;
+use crate::driver::Settings;
 use crate::engine::{Backend, Engine};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
-use crate::runner::{self, Settings};
+use crate::work;
 use anyhow::{Result, ensure};
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ pub fn bench(
         let mut engines =
             backends.iter_mut().map(|backend| backend.open(exponent)).collect::<Result<Vec<_>, _>>()?;
         let iterations = iters.map_or_else(|| fitting_iterations(context, &mut engines[..1]), Ok)?;
-        let Some(runs) = runner::bench(&mut engines, iterations, None, context.stop)? else { return Ok(()) };
+        let Some(runs) = work::bench(&mut engines, iterations, None, context.stop)? else { return Ok(()) };
         ensure!(runs.iter().all(|run| run.passed), "exponent {exponent}: the Gerbicz check failed");
 
         // Each test makes one full check for each savefile.
@@ -50,7 +51,7 @@ pub fn bench(
 
 /// A round number.
 fn fitting_iterations(context: &Context, engine: &mut [Box<dyn Engine>]) -> Result<u64> {
-    let trial = runner::bench(engine, TRIAL_ITERATIONS, Some(TRIAL_ITERATIONS / 4), context.stop)?;
+    let trial = work::bench(engine, TRIAL_ITERATIONS, Some(TRIAL_ITERATIONS / 4), context.stop)?;
     let each = trial.map_or(DURATION, |trial| trial[0].elapsed / TRIAL_ITERATIONS as u32);
     let fitting = (DURATION.as_nanos() / each.as_nanos().max(1)) as u64;
     Ok([100_000, 30_000, 10_000, 2_000, 1_000, 100]

@@ -5,8 +5,8 @@ use crate::device::Device;
 use crate::engine::{Backend, EngineError, ROUNDOFF_LIMIT};
 use crate::plan::{self, FftSpec, Size};
 use crate::residue::Exponent;
-use crate::runner;
 use crate::transform::{Gpu, worst_cases};
+use crate::work;
 use anyhow::{Result, ensure};
 use rug::Integer;
 
@@ -54,7 +54,7 @@ fn measure(context: &Context, gpu: &mut Gpu, exponent: Exponent, iterations: u64
         }
         opened => opened?,
     };
-    let Some(runs) = runner::bench(std::slice::from_mut(&mut engine), iterations, Some(BLOCK), context.stop)?
+    let Some(runs) = work::bench(std::slice::from_mut(&mut engine), iterations, Some(BLOCK), context.stop)?
     else {
         return Ok(true);
     };

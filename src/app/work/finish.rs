@@ -1,7 +1,7 @@
 //! Hands in a finished job, so that a kill at any step neither loses nor doubles its result.
 //!
 //! 1. The proof moves to the outbox, a receipt is drafted, and the result is synced. After a kill the
-//!    line is still in the queue, the runner gives the same outcome again, and the results file shows
+//!    line is still in the queue, `work::run` gives the same outcome again, and the results file shows
 //!    if it is there. The draft comes first because a full disk may still take a short append, which
 //!    nothing would then remember.
 //! 2. The receipt gets its name. After a kill it alone leads through the remaining steps.
@@ -10,6 +10,7 @@
 use super::Task;
 use crate::app::cli::Flags;
 use crate::app::console::Log;
+use crate::driver::Settings;
 use crate::files::client::Outbox;
 use crate::files::lane::Lane;
 use crate::files::lock::FileLock;
@@ -19,8 +20,8 @@ use crate::files::{here, name_between, paths_in, work_line};
 use crate::job::{Job, Kind};
 use crate::outcome::{Finding, Outcome};
 use crate::residue::Exponent;
-use crate::runner::{self, Settings};
-use crate::store::{durable, record};
+use crate::store::durable;
+use crate::work;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
@@ -57,7 +58,7 @@ fn results_file(flags: &Flags, lane: Lane) -> PathBuf {
 
 /// The results file or sent file that has a result of this assignment, unless its hand-in was cut short.
 fn reported_in(job: &Job, flags: &Flags, lane: Lane) -> Option<PathBuf> {
-    job.aid.as_ref().filter(|_| !record::awaits_hand_in(here(), job))?;
+    job.aid.as_ref().filter(|_| !work::awaits_hand_in(job, here()))?;
     let mut files = Outbox::new(flags.pool.as_deref()).results_files(Some(&results_file(flags, lane)));
     files.extend(flags.pool.iter().flat_map(|_| Outbox::new(None).results_files(None)));
     files.into_iter().find(|path| results::of_assignment(path, job).next().is_some())
@@ -197,7 +198,7 @@ fn retire(
             ));
         }
     }
-    runner::clean_up(job, &receipt.outcome, settings).context("the job's files cannot be deleted")?;
+    work::clean_up(job, &receipt.outcome, settings).context("the job's files cannot be deleted")?;
     Ok(durable::remove(path)?)
 }
 

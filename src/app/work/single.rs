@@ -7,25 +7,25 @@ use super::finish::is_settled;
 use super::survey::Choice;
 use super::{Task, main_log};
 use crate::app::cli::Flags;
+use crate::driver::Settings;
 use crate::files::lane::Lane;
 use crate::files::queue::{Identity, Queue};
 use crate::files::{here, work_line};
 use crate::job::Job;
-use crate::runner::{self, Settings};
-use crate::store::record;
+use crate::work;
 use anyhow::{Result, bail};
 use std::mem::discriminant;
 
 /// The queue's own line, where that has begun; else a task that leaves the queue alone.
 pub fn task(job: Job, flags: &Flags, settings: &Settings) -> Result<Task> {
-    let has_begun = runner::status(&job, settings).iteration > 0;
+    let has_begun = work::status(&job, settings).iteration > 0;
     let mut other_test = None;
     for lane in Lane::all() {
         let Ok(queue) = Queue::peek(&lane.work()) else { continue };
         for (index, line, other) in queue.kin(&job).filter(|(.., other)| !is_settled(other, flags, lane)) {
             let place = format!("{} line {}", queue.path.display(), index + 1);
             if other.kind == job.kind
-                && (has_begun || record::awaits_hand_in(here(), &other))
+                && (has_begun || work::awaits_hand_in(&other, here()))
                 && let Some(Ok(work)) = work_line::parse(&line)
             {
                 main_log().note(&format!("{} {place} asks for this test, and gets its result", job.exponent));

@@ -7,12 +7,13 @@ use crate::app::console::Log;
 use crate::app::devices::{self, Target};
 use crate::app::progress::Display;
 use crate::app::stop::{self, Unsaved};
+use crate::driver::{RunError, Settings};
 use crate::engine::{self, Backend, Engine, Trouble};
 use crate::files::lane::Lane;
 use crate::files::results::Reporter;
 use crate::outcome::Outcome;
 use crate::residue::Exponent;
-use crate::runner::{self, Ending, RunError, Settings};
+use crate::work;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -92,12 +93,12 @@ impl<'a> Worker<'a> {
             log.note(&format!("{exponent} P-1 is owed and was not done: owl runs the test without it"));
         }
         self.settings.processor = devices::processor(self.target, self.shared.flags, exponent, from_queue);
-        let before = runner::status(job, &self.settings);
+        let before = work::status(job, &self.settings);
         let mut display = Display::of_job(job, log.clone(), self.shared.flags.log.is_some());
-        let ending = runner::run(job, &mut self.backend, &self.settings, &stop::FLAG, &mut display);
+        let ending = work::run(job, &mut self.backend, &self.settings, &stop::FLAG, &mut display);
         drop(display);
         match ending {
-            Ok(Ending::Finished(outcome)) => {
+            Ok(outcome) => {
                 self.finish(task, outcome);
                 if let Some(left) = &mut self.settings.iterations {
                     *left = left.saturating_sub(before.total.saturating_sub(before.iteration));
@@ -107,7 +108,7 @@ impl<'a> Worker<'a> {
                 }
                 self.shared.halt(exponent);
             }
-            Ok(Ending::Stopped { iteration, res64 }) => {
+            Err(RunError::Stopped { iteration, res64 }) => {
                 let res64 = res64.map(|res64| format!(", res64 {res64:016x}")).unwrap_or_default();
                 log.note(&format!("{exponent} stopped at iteration {iteration}{res64}"));
                 self.shared.halt(exponent);

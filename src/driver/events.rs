@@ -1,7 +1,6 @@
 //! What a run tells its caller, while it goes and when it ends.
 
 use crate::engine::{Description, EngineError};
-use crate::outcome::Outcome;
 use std::time::Duration;
 
 /// Hears from a run, always on the thread that started it. That thread feeds the device, so be quick.
@@ -33,8 +32,16 @@ pub struct Report {
     /// Of the unshifted value at that iteration.
     pub res64: u64,
     pub mark: Mark,
+    /// Stands in the log for the mark of an unchecked line.
+    pub tag: &'static str,
     /// The worst round-off since the last report, where the arithmetic has any.
     pub roundoff: Option<f64>,
+}
+
+impl Report {
+    pub(super) fn at(self, iteration: u64) -> Self {
+        Self { progress: Progress { iteration, ..self.progress }, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,19 +59,13 @@ pub enum ProofStage {
     Verifying,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Finished(Outcome),
-    /// By the stop flag or by `-iters`. `res64` belongs to `iteration`; it is `None` if the stop
-    /// came before that value was known. Progress is saved.
-    Stopped {
-        iteration: u64,
-        res64: Option<u64>,
-    },
-}
-
+/// Why a run ends without its outcome.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RunError {
+    /// By the stop flag or by `-iters`. `res64` belongs to `iteration`; it is `None` if the stop
+    /// came before that value was known. Progress is saved.
+    #[error("stopped at iteration {iteration}")]
+    Stopped { iteration: u64, res64: Option<u64> },
     /// This job cannot run here; another may.
     #[error("{0}")]
     Refused(String),

@@ -4,7 +4,7 @@
 
 use crate::engine::Trouble;
 use crate::outcome::ErrorCounts;
-use crate::theory::machine::{Fault, Symptom};
+use crate::theory::fault::{Fault, Symptom};
 
 /// Wrong values in a row, all different and on the safest plan, that condemn the hardware.
 pub const MOST_FAILURES: u32 = 6;
@@ -27,9 +27,9 @@ pub struct Recovery {
     last: Option<Fault>,
     failures: u32,
     plan_changes: u32,
-    /// On this plan. Other checks do not clear the count, since a failed trial undoes LL work that passed them.
+    /// On this plan. Other checks do not clear the count, since a failed trial undoes work that passed them.
     pub failed_trials: u32,
-    /// A plan was left for its errors, and LL has yet to give up what it computed.
+    /// A plan was left for its errors, and what it computed unchecked has yet to be given up.
     pub plan_condemned: bool,
 }
 

@@ -3,19 +3,22 @@
 //! A verification that fails may be the fault of the proof or of the device. It is the proof's if the
 //! same wrong values come twice.
 
-use super::proof_points::{Collector, describe_power};
-use super::supervisor::Supervisor;
-use super::watch::Watch;
-use super::{Observer, ProofStage, RunError, Settings};
+mod collect;
+
+pub use collect::Collector;
+
+use crate::driver::{Driver, Monitor, Observer, ProofStage, RunError, Settings};
 use crate::engine::Backend;
 use crate::job::ResidueType;
 use crate::outcome::ProofFile;
 use crate::residue::Residue;
 use crate::store::proof_file::{self, ProofOfNumber};
 use crate::store::{ReadError, durable};
+use crate::theory::fault::{self, Fault, judge_roundoff};
 use crate::theory::finding;
-use crate::theory::machine::{self, Fault, Machine, judge_roundoff};
+use crate::theory::interruptible::Interruptible;
 use crate::theory::proof::{self, Proof, Scheme};
+use collect::describe_power;
 use rug::Integer;
 use std::fs::File;
 use std::io::{self, BufReader};
@@ -31,14 +34,14 @@ fn is_valid(
     scheme: Scheme,
     links: &[Proof],
     suspicion: &mut Option<Fault>,
-    machine: &mut Machine,
-    watch: &mut Watch,
-) -> machine::Result<bool> {
-    let verdict = scheme.verify(links, machine, &mut |done, total| {
-        watch.observer.proof_progress(ProofStage::Verifying, done, total)
+    engine: &mut Interruptible,
+    monitor: &mut Monitor,
+) -> fault::Result<bool> {
+    let verdict = scheme.verify(links, engine, &mut |done, total| {
+        monitor.observer.proof_progress(ProofStage::Verifying, done, total)
     })?;
     let Err(fault) = verdict else { return Ok(true) };
-    judge_roundoff(machine.engine.take_roundoff()?, fault.iteration)?;
+    judge_roundoff(engine.take_roundoff()?, fault.iteration)?;
     if suspicion.replace(fault) == Some(fault) { Ok(false) } else { Err(fault.into()) }
 }
 
@@ -46,45 +49,41 @@ fn build(
     collector: &Collector,
     last: &Residue,
     power: u32,
-    machine: &mut Machine,
-    watch: &mut Watch,
-) -> machine::Result<Proof> {
+    engine: &mut Interruptible,
+    monitor: &mut Monitor,
+) -> fault::Result<Proof> {
     let (mut done, total) = (0, (1 << power) - 1);
     let mut loss = None;
-    let proof = proof::build(machine, last, power, &mut |iteration| {
-        watch.observer.proof_progress(ProofStage::Building, done, total);
+    let proof = proof::build(engine, last, power, &mut |iteration| {
+        monitor.observer.proof_progress(ProofStage::Building, done, total);
         done += 1;
         collector.read(iteration).map_err(|reason| loss = Some(reason)).ok()
     })?;
     if let Some(reason) = loss {
-        watch.note(format!("{reason}; {}", describe_power(proof.power())));
+        monitor.note(format!("{reason}; {}", describe_power(proof.power())));
     }
     Ok(proof)
 }
 
-/// The best proof that verifies, which has no middles if there is none. `None` if it was stopped.
-pub fn prove(
-    collector: &Collector,
-    last: &Residue,
-    supervisor: &mut Supervisor,
-) -> Result<Option<Proof>, RunError> {
+/// The best proof that verifies, which has no middles if there is none.
+pub fn prove(collector: &Collector, last: &Residue, driver: &mut Driver) -> Result<Proof, RunError> {
     let mut power = collector.power;
     let lowest = power.saturating_sub(LOWER_POWERS_TRIED);
     let mut suspicion = None;
-    supervisor.watch.note(format!("building the proof, of power {power}"));
-    supervisor.persist(|machine, watch| {
+    driver.monitor.note(format!("building the proof, of power {power}"));
+    driver.persist(|engine, monitor| {
         loop {
-            let proof = build(collector, last, power, machine, watch)?;
+            let proof = build(collector, last, power, engine, monitor)?;
             power = proof.power();
             if power == 0
-                || is_valid(Scheme::OWN, std::slice::from_ref(&proof), &mut suspicion, machine, watch)?
+                || is_valid(Scheme::OWN, std::slice::from_ref(&proof), &mut suspicion, engine, monitor)?
             {
                 return Ok(proof);
             }
             let failed = power;
             power = if power > lowest { power - 1 } else { 0 };
-            watch.recovery.advanced_to(u64::MAX);
-            watch.note(format!(
+            monitor.recovery.advanced_to(u64::MAX);
+            monitor.note(format!(
                 "the proof of power {failed} is wrong, so one of its residues is; {}",
                 describe_power(power)
             ));
@@ -98,7 +97,7 @@ pub fn stage(
     factors: &[Integer],
     collector: &Collector,
     settings: &Settings,
-    watch: &mut Watch,
+    monitor: &mut Monitor,
 ) -> Option<ProofFile> {
     let path = proof_file::staging_path(&settings.folder, proof.last.exponent(), proof.power());
     let write = || -> io::Result<String> {
@@ -117,11 +116,12 @@ pub fn stage(
     });
     match written {
         Ok(md5) => {
-            watch.note(format!("the proof of power {} is verified", proof.power()));
+            monitor.note(format!("the proof of power {} is verified", proof.power()));
             Some(ProofFile { path, power: proof.power(), md5 })
         }
         Err(error) => {
-            watch.note(format!("WARNING: cannot write {}: {error}; the result has no proof", path.display()));
+            monitor
+                .note(format!("WARNING: cannot write {}: {error}; the result has no proof", path.display()));
             None
         }
     }
@@ -138,7 +138,6 @@ pub enum Verification {
     },
     /// The proof is wrong or malformed; the text names the file and the cause.
     Invalid(String),
-    Stopped,
 }
 
 fn read(path: &Path) -> Result<ProofOfNumber, ReadError> {
@@ -166,18 +165,16 @@ pub fn verify(
     let (last, excess) = (&links[links.len() - 1].last, scheme.excess(&links) as u32);
     let number = proof_file::number(exponent, &factors);
     let mut suspicion = None;
-    let verification =
-        Supervisor::new(exponent, exponent.get(), backend, stop, observer)?.persist(|machine, watch| {
-            if !is_valid(scheme, &links, &mut suspicion, machine, watch)? {
-                return Ok(Verification::Invalid(format!(
-                    "{} is not a valid proof for {number}",
-                    path.display()
-                )));
-            }
-            let probable_prime = finding::is_probable_prime_to(scheme.base, excess, machine, last, &factors)?;
-            let res64 = (scheme.base == finding::PRP_BASE && excess == 0)
-                .then(|| finding::reported_residue(ResidueType::Fermat, last).res64());
-            Ok(Verification::Valid { number: number.clone(), probable_prime, res64 })
-        })?;
-    Ok(verification.unwrap_or(Verification::Stopped))
+    Driver::new(exponent, backend, stop, observer)?.persist(|engine, monitor| {
+        if !is_valid(scheme, &links, &mut suspicion, engine, monitor)? {
+            return Ok(Verification::Invalid(format!(
+                "{} is not a valid proof for {number}",
+                path.display()
+            )));
+        }
+        let probable_prime = finding::is_probable_prime_to(scheme.base, excess, engine, last, &factors)?;
+        let res64 = (scheme.base == finding::PRP_BASE && excess == 0)
+            .then(|| finding::reported_residue(ResidueType::Fermat, last).res64());
+        Ok(Verification::Valid { number: number.clone(), probable_prime, res64 })
+    })
 }

@@ -4,18 +4,19 @@
 //! cannot be used is renamed, never deleted.
 
 use super::record::{self, Finished, Record, State};
-use super::savefile::{self, Family, Header, Savefile};
-use super::{ReadError, damaged, decimal, durable};
-use crate::residue::{Exponent, Residue};
+use super::savefile::{self, Format, Header, Savefile};
+use super::{ReadError, damaged, decimal, durable, header_line};
+use crate::residue::Exponent;
+use crate::theory::Checkpoint;
 use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
-pub struct Shelf {
+pub struct SaveDir {
     folder: PathBuf,
-    family: Family,
+    format: &'static Format,
     exponent: Exponent,
 }
 
@@ -50,30 +51,17 @@ pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
     durable::rename(path, &aside).map(|()| aside)
 }
 
-impl Shelf {
-    pub fn new(folder: &Path, family: Family, exponent: Exponent) -> Self {
-        Self { folder: folder.to_owned(), family, exponent }
+impl SaveDir {
+    pub fn new(folder: &Path, format: &'static Format, exponent: Exponent) -> Self {
+        Self { folder: folder.to_owned(), format, exponent }
     }
 
     pub fn directory(&self) -> PathBuf {
-        let prefix = match self.family {
-            Family::Prp => "",
-            Family::Ll => "ll-",
-            Family::Cert => "cert-",
-        };
-        self.folder.join(format!("{prefix}{}", self.exponent))
-    }
-
-    fn extension(&self) -> &'static str {
-        match self.family {
-            Family::Prp => ".prp",
-            Family::Ll => ".ll",
-            Family::Cert => ".cert",
-        }
+        self.folder.join(format!("{}{}", self.format.prefix, self.exponent))
     }
 
     fn savefile_path(&self, label: &str) -> PathBuf {
-        self.directory().join(format!("{}-{label}{}", self.exponent, self.extension()))
+        self.directory().join(format!("{}-{label}{}", self.exponent, self.format.extension))
     }
 
     pub fn unverified_path(&self) -> PathBuf {
@@ -89,49 +77,45 @@ impl Shelf {
         self.directory().join(format!("{}.reported", self.exponent))
     }
 
+    fn is_foreign(&self, path: &Path) -> bool {
+        self.format.foreign_mark.is_some_and(|mark| {
+            let header =
+                File::open(path).map(|file| header_line(&mut BufReader::new(file), savefile::LONGEST_HEADER));
+            matches!(header, Ok(Ok(line)) if line.contains(mark))
+        })
+    }
+
     fn named_as_generations(&self) -> Vec<Entry> {
-        numbered(&self.directory(), &format!("{}-", self.exponent), self.extension())
+        numbered(&self.directory(), &format!("{}-", self.exponent), self.format.extension)
     }
 
     /// The savefiles that owl can resume under the names that it writes, newest first.
     fn generations(&self) -> Vec<Entry> {
         let mut entries = self.named_as_generations();
-        entries.retain(|entry| self.family != Family::Cert || !savefile::is_prplls_cert(&entry.path));
+        entries.retain(|entry| !self.is_foreign(&entry.path));
         entries.sort_by_key(|entry| Reverse(entry.named_iteration));
         entries
     }
 
-    /// Every savefile of this test, under the names of owl, PRPLL and gpuOwl 2.0 to 7.
+    /// Every savefile of this test, owl's own first.
     pub fn entries(&self) -> Vec<Entry> {
-        let exponent = self.exponent;
-        let old_directory = self.folder.join(exponent.to_string());
         let mut entries = self.generations();
-        let mut unnumbered = vec![self.unverified_path()];
-        match self.family {
-            Family::Prp => {
-                let by_iteration = numbered(&old_directory, "", ".owl");
-                entries.extend(
-                    by_iteration.into_iter().filter(|entry| entry.named_iteration != Some(exponent.get())),
-                );
-                entries.extend(numbered(&self.folder, &format!("{exponent}."), ".owl"));
-                unnumbered.extend(["", "-old"].map(|age| old_directory.join(format!("{exponent}{age}.owl"))));
-                unnumbered.push(old_directory.join("unverified.prp"));
-                unnumbered.extend(["", "-prev"].map(|age| self.folder.join(format!("{exponent}{age}.owl"))));
+        entries.push(Entry { path: self.unverified_path(), named_iteration: None });
+        for name in self.format.foreign_names {
+            let path = self.folder.join(name.replace("%E", &self.exponent.to_string()));
+            match path.file_name().and_then(|name| name.to_str()?.split_once("%K")) {
+                Some((prefix, suffix)) => entries.extend(numbered(&path.with_file_name(""), prefix, suffix)),
+                None => entries.push(Entry { path, named_iteration: None }),
             }
-            Family::Ll => {
-                unnumbered
-                    .extend(["", "-old"].map(|age| old_directory.join(format!("{exponent}{age}.ll.owl"))));
-            }
-            Family::Cert => {}
         }
-        entries.extend(unnumbered.into_iter().map(|path| Entry { path, named_iteration: None }));
-        entries.retain(|entry| entry.path.is_file());
+        // gpuOwl's `E/E.owl` is not of iteration E.
+        entries.retain(|entry| entry.path.is_file() && entry.named_iteration != Some(self.exponent.get()));
         entries
     }
 
     pub fn read_header(&self, entry: &Entry) -> Result<Header, ReadError> {
         let header =
-            savefile::read_header(&mut BufReader::new(File::open(&entry.path)?), self.family, self.exponent)?;
+            savefile::read_header(&mut BufReader::new(File::open(&entry.path)?), self.format, self.exponent)?;
         if entry.named_iteration.is_some_and(|named| named != header.iteration) {
             return damaged(format!(
                 "its header says iteration {}, which its name does not",
@@ -144,7 +128,7 @@ impl Shelf {
     pub fn read(&self, entry: &Entry) -> Result<Savefile, ReadError> {
         let file = File::open(&entry.path)?;
         let length = file.metadata()?.len();
-        Savefile::read(&mut BufReader::new(file), length, self.family, self.exponent)
+        Savefile::read(&mut BufReader::new(file), length, self.format, self.exponent)
     }
 
     pub fn write_record<R: Record>(&self, record: &R) -> io::Result<()> {
@@ -160,20 +144,13 @@ impl Shelf {
         self.write_record(state)
     }
 
-    fn write(&self, path: &Path, header: &Header, value: &Residue) -> io::Result<()> {
+    pub fn generation_path(&self, iteration: u64) -> PathBuf {
+        self.savefile_path(&format!("{iteration:09}"))
+    }
+
+    pub fn write(&self, path: &Path, checkpoint: &Checkpoint, errors: u32, seconds: f64) -> io::Result<()> {
         durable::create_dir(&self.directory())?;
-        durable::write_with(path, |file| savefile::write(file, header, value))
-    }
-
-    /// Saves a checkpoint that has not been checked, in place of the last such one.
-    pub fn write_unverified(&self, header: &Header, value: &Residue) -> io::Result<()> {
-        self.write(&self.unverified_path(), header, value)
-    }
-
-    pub fn write_generation(&self, header: &Header, value: &Residue) -> io::Result<()> {
-        self.write(&self.savefile_path(&format!("{:09}", header.iteration)), header, value)?;
-        // PRPLL would prefer this file, whatever its iteration.
-        durable::remove(&self.unverified_path())
+        durable::write_with(path, |file| savefile::write(file, self.format, checkpoint, errors, seconds))
     }
 
     /// Of the generations up to `newest`, keeps `count` and those at the iterations in `spared`.
@@ -185,18 +162,13 @@ impl Shelf {
             .try_for_each(|entry| fs::remove_file(entry.path))
     }
 
-    /// Sets aside the generations that descend from an error made after `iteration`.
-    pub fn set_aside_after(&self, iteration: u64) -> io::Result<()> {
-        let mut later =
-            self.generations().into_iter().filter(|entry| entry.named_iteration > Some(iteration));
-        later.try_for_each(|entry| set_aside(&entry.path).map(drop))
-    }
-
     fn is_half_written(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let rest = name.strip_prefix(&self.exponent.to_string()).and_then(|rest| rest.strip_suffix(".new"));
         rest.is_some_and(|rest| {
-            [self.extension(), State::EXTENSION, Finished::EXTENSION].iter().any(|end| rest.ends_with(end))
+            [self.format.extension, State::EXTENSION, Finished::EXTENSION]
+                .iter()
+                .any(|end| rest.ends_with(end))
         })
     }
 
@@ -207,11 +179,9 @@ impl Shelf {
         for path in self.entries().into_iter().map(|entry| entry.path).chain(strays) {
             fs::remove_file(path)?;
         }
-        // PRPLL would resume the next Cert of this exponent from what it left of this one.
-        let mut prplls = self.named_as_generations().into_iter().map(|entry| entry.path);
-        prplls.try_for_each(
-            |path| if savefile::is_prplls_cert(&path) { fs::remove_file(path) } else { Ok(()) },
-        )?;
+        // The other program would resume the next job of this exponent from what it left of this one.
+        let named = self.named_as_generations().into_iter().map(|entry| entry.path);
+        named.filter(|path| self.is_foreign(path)).try_for_each(fs::remove_file)?;
         durable::remove(&self.record_path::<State>())?;
         durable::remove(&self.record_path::<Finished>())?;
         let _ = fs::remove_dir(self.directory());

@@ -1,9 +1,11 @@
 //! Seeded properties of the parsers: what is written is read back, and no mutation causes a panic
 //! or passes a checksum.
 
-use super::proof_file::{self, ProofOfNumber};
-use super::savefile::{self, Family, Header, Savefile};
+use super::{cert, ll, prp};
 use crate::residue::{Exponent, Residue};
+use crate::store::proof_file::{self, ProofOfNumber};
+use crate::store::savefile::{self, Format, Savefile};
+use crate::theory::Checkpoint;
 use crate::theory::proof::Proof;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -19,14 +21,16 @@ fn odd_exponent() -> impl Strategy<Value = Exponent> {
     (30..300u64).prop_map(|half| Exponent::new(2 * half + 1).unwrap())
 }
 
-fn any_savefile() -> impl Strategy<Value = Savefile> {
-    let family = select(vec![Family::Prp, Family::Ll, Family::Cert]);
-    (odd_exponent().prop_flat_map(residue), family, 1..8u64, 1..8u64, any::<(u64, u32, u32)>()).prop_map(
-        |(value, family, block, blocks, (res64, errors, quarters))| {
+fn any_savefile() -> impl Strategy<Value = (&'static Format, Savefile)> {
+    let format = select(vec![&prp::SAVEFILES, &ll::SAVEFILES, &cert::SAVEFILES]);
+    (odd_exponent().prop_flat_map(residue), format, 1..8u64, 1..8u64, any::<(u64, u32, u32)>()).prop_map(
+        |(value, format, block, blocks, (res64, errors, quarters))| {
             let (iteration, seconds) = (block * blocks, Some(f64::from(quarters) / 4.0));
-            let (block, res64, errors) =
-                if family == Family::Ll { (0, 0, 0) } else { (block, res64, errors) };
-            Savefile { header: Header { family, iteration, block, res64, errors, seconds }, value }
+            let (checkpoint, errors) = match format.extension {
+                ".ll" => (Checkpoint::plain(iteration, value), 0),
+                _ => (Checkpoint { iteration, block, res64, value }, errors),
+            };
+            (format, Savefile { checkpoint, errors, seconds })
         },
     )
 }
@@ -52,14 +56,14 @@ fn mutated(mut bytes: Vec<u8>, edits: Vec<(bool, Index, usize, Vec<u8>)>) -> Vec
     bytes
 }
 
-fn savefile_bytes(file: &Savefile) -> Vec<u8> {
+fn savefile_bytes(format: &Format, file: &Savefile) -> Vec<u8> {
     let mut bytes = Vec::new();
-    savefile::write(&mut bytes, &file.header, &file.value).unwrap();
+    savefile::write(&mut bytes, format, &file.checkpoint, file.errors, file.seconds.unwrap()).unwrap();
     bytes
 }
 
-fn read_savefile(bytes: &[u8], like: &Savefile) -> Option<Savefile> {
-    Savefile::read(&mut &*bytes, bytes.len() as u64, like.header.family, like.value.exponent()).ok()
+fn read_savefile(bytes: &[u8], format: &Format, like: &Savefile) -> Option<Savefile> {
+    Savefile::read(&mut &*bytes, bytes.len() as u64, format, like.checkpoint.value.exponent()).ok()
 }
 
 fn proof_bytes(proof: &Proof) -> Vec<u8> {
@@ -76,31 +80,31 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(13), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_savefile_reads_back(file in any_savefile()) {
-        prop_assert_eq!(read_savefile(&savefile_bytes(&file), &file), Some(file));
+    fn a_savefile_reads_back((format, file) in any_savefile()) {
+        prop_assert_eq!(read_savefile(&savefile_bytes(format, &file), format, &file), Some(file));
     }
 
     #[test]
-    fn a_mutated_savefile_is_refused_or_keeps_its_value(file in any_savefile(), edits in edits()) {
-        let read = read_savefile(&mutated(savefile_bytes(&file), edits), &file);
-        prop_assert!(read.is_none_or(|read| read.value == file.value));
+    fn a_mutated_savefile_is_refused_or_keeps_its_value((format, file) in any_savefile(), edits in edits()) {
+        let read = read_savefile(&mutated(savefile_bytes(format, &file), edits), format, &file);
+        prop_assert!(read.is_none_or(|read| read.checkpoint.value == file.checkpoint.value));
     }
 
     #[test]
     fn a_mutated_foreign_savefile_is_refused_or_in_range(
-        (family, header, residues) in select(vec![
-            (Family::Prp, "OWL PRP 12 127 40 20 0123456789abcdef 0 1386227895", 1),
-            (Family::Prp, "OWL PRP 11 127 40 20 0123456789abcdef 0 1 2 3 4 5", 2),
-            (Family::Prp, "OWL PRP 10 127 40 20 0123456789abcdef 0", 1),
-            (Family::Prp, "OWL 3 127 40 0 20", 2),
-            (Family::Ll, "OWL LL 1 E=127 k=40 CRC=1386227895", 1),
-            (Family::Ll, "OWL LL 1 127 40 0 203135e3ba42606", 1),
+        (format, header, residues) in select(vec![
+            (&prp::SAVEFILES, "OWL PRP 12 127 40 20 0123456789abcdef 0 1386227895", 1),
+            (&prp::SAVEFILES, "OWL PRP 11 127 40 20 0123456789abcdef 0 1 2 3 4 5", 2),
+            (&prp::SAVEFILES, "OWL PRP 10 127 40 20 0123456789abcdef 0", 1),
+            (&prp::SAVEFILES, "OWL 3 127 40 0 20", 2),
+            (&ll::SAVEFILES, "OWL LL 1 E=127 k=40 CRC=1386227895", 1),
+            (&ll::SAVEFILES, "OWL LL 1 127 40 0 203135e3ba42606", 1),
         ]),
         edits in edits(),
     ) {
         let bytes = mutated([header.as_bytes(), b"\n", &vec![1; 16 * residues]].concat(), edits);
-        if let Ok(Savefile { header, .. }) = Savefile::read(&mut &*bytes, bytes.len() as u64, family, Exponent::new(127).unwrap()) {
-            prop_assert!(header.iteration < 127 && (family == Family::Ll || header.iteration % header.block == 0));
+        if let Ok(Savefile { checkpoint: header, .. }) = Savefile::read(&mut &*bytes, bytes.len() as u64, format, Exponent::new(127).unwrap()) {
+            prop_assert!(header.iteration < 127 && (format.extension == ".ll" || header.iteration % header.block == 0));
         }
     }
 

@@ -3,34 +3,41 @@
 use super::recovery::Recovery;
 use super::trials::Trials;
 use super::{Mark, Observer, Progress, Report};
-use crate::theory::machine::{Machine, Result, judge_roundoff};
+use crate::theory::fault::{Result, judge_roundoff};
+use crate::theory::interruptible::Interruptible;
 use std::time::{Duration, Instant};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// A shorter time says little about the speed.
 const SHORTEST_LAP: Duration = Duration::from_millis(200);
 
-pub struct Watch<'a> {
+pub struct Monitor<'a> {
     pub observer: &'a mut dyn Observer,
     pub recovery: Recovery,
-    pub trials: Trials,
-    total: u64,
+    pub(super) trials: Trials,
+    /// Of the current task.
+    pub(super) total: u64,
+    pub(super) tag: &'static str,
     lap_start: (Instant, u64),
     /// Of the last whole lap.
     per_iteration: Option<Duration>,
+    /// As last measured.
+    roundoff: Option<f64>,
     last_progress: Instant,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(observer: &'a mut dyn Observer, total: u64, trials: Trials) -> Self {
+impl<'a> Monitor<'a> {
+    pub(super) fn new(observer: &'a mut dyn Observer, total: u64, trials: Trials) -> Self {
         let now = Instant::now();
         Self {
             observer,
             recovery: Recovery::default(),
             trials,
             total,
+            tag: "  ",
             lap_start: (now, 0),
             per_iteration: None,
+            roundoff: None,
             last_progress: now,
         }
     }
@@ -59,6 +66,12 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// It lacks its res64.
+    pub fn report_at(&self, iteration: u64) -> Report {
+        let (progress, tag, roundoff) = (self.progress_at(iteration), self.tag, self.roundoff);
+        Report { progress, res64: 0, mark: Mark::Unchecked, tag, roundoff }
+    }
+
     /// Cheap enough to call after every stretch.
     pub fn tick(&mut self, iteration: u64) {
         if self.last_progress.elapsed() >= PROGRESS_INTERVAL {
@@ -67,14 +80,14 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Waits for the device, judges its round-off and takes the time. The report lacks its res64.
-    pub fn measure(&mut self, machine: &mut Machine, iteration: u64) -> Result<Report> {
-        let roundoff = machine.engine.take_roundoff()?;
+    pub(super) fn measure(&mut self, engine: &mut Interruptible, iteration: u64) -> Result<Report> {
+        let roundoff = engine.take_roundoff()?;
         judge_roundoff(roundoff, iteration)?;
+        self.roundoff = roundoff;
         if self.lap_start.0.elapsed() >= SHORTEST_LAP && iteration > self.lap_start.1 {
             self.per_iteration = self.speed_of_lap(iteration);
             self.lap_start = (Instant::now(), iteration);
         }
-        Ok(Report { progress: self.progress_at(iteration), res64: 0, mark: Mark::Unchecked, roundoff })
+        Ok(self.report_at(iteration))
     }
 }

@@ -1,13 +1,13 @@
-//! An engine that can be interrupted, and the reasons for which work on it ends early.
+//! An engine that can be interrupted, and that frees what an interrupted computation has loaded.
 //!
 //! Long runs of squarings are cut into stretches of about 100 ms, whatever the speed of the device,
 //! and the stop flag is read before each.
 
+use super::fault::{Checked, Fault, Halt, Result, Symptom};
 use super::shift::{self, Shifted};
-use crate::engine::{Engine, EngineError, ROUNDOFF_LIMIT, Register, Step};
+use crate::engine::{Description, Engine, Register, Step};
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -15,73 +15,6 @@ const STRETCH_TIME: Duration = Duration::from_millis(100);
 /// No computation takes more, which bounds the device memory of a test.
 const MOST_REGISTERS: usize = 4;
 const LONGEST_STRETCH: u64 = 1 << 14;
-/// From here on round-off is taken to have lost the value, not merely to have come close.
-const ROUNDOFF_LOST: f64 = 0.495;
-
-pub type Result<T> = std::result::Result<T, Halt>;
-/// The verdict of a check that needs no engine.
-pub type Checked<T> = std::result::Result<T, Fault>;
-
-#[derive(Debug)]
-pub enum Halt {
-    Stopped,
-    Engine(EngineError),
-    /// A wrong value was caught.
-    Fault(Fault),
-    /// Round-off reached the limit: the transform is too small for this exponent.
-    NearLimit(f64),
-}
-
-impl From<EngineError> for Halt {
-    fn from(error: EngineError) -> Self {
-        Self::Engine(error)
-    }
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
-}
-
-/// Two faults are equal if the same check saw the same wrong values at the same iteration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fault {
-    pub symptom: Symptom,
-    pub iteration: u64,
-    fingerprint: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Symptom {
-    Gerbicz,
-    Jacobi,
-    Roundoff,
-    Impossible,
-    /// Two readings or two computations of one value differ.
-    Mismatch,
-    Proof,
-    /// The check of a trial, which is no part of the job.
-    Trial,
-}
-
-impl Fault {
-    pub fn new(symptom: Symptom, iteration: u64, evidence: &[&Residue]) -> Self {
-        let mut hasher = DefaultHasher::new();
-        evidence.iter().for_each(|residue| residue.value().hash(&mut hasher));
-        Self { symptom, iteration, fingerprint: hasher.finish() }
-    }
-}
-
-/// Accepts the round-off that was seen up to `iteration`, or says what is wrong with it.
-pub fn judge_roundoff(roundoff: Option<f64>, iteration: u64) -> Result<()> {
-    match roundoff {
-        None => Ok(()),
-        Some(error) if error < ROUNDOFF_LIMIT => Ok(()),
-        Some(error) if error < ROUNDOFF_LOST => Err(Halt::NearLimit(error)),
-        Some(_) => Err(Fault::new(Symptom::Roundoff, iteration, &[]).into()),
-    }
-}
 
 /// A register read twice, for a value that goes to disk where no later check covers the reading.
 pub struct DoubleReading {
@@ -99,21 +32,25 @@ impl DoubleReading {
     }
 }
 
-pub struct Machine<'a> {
-    pub engine: &'a mut dyn Engine,
+pub struct Interruptible<'a> {
+    engine: &'a mut dyn Engine,
     stop: &'a AtomicBool,
     deaf_until: Option<Instant>,
     stretch: u64,
     live: Vec<Register>,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Interruptible<'a> {
     pub fn new(engine: &'a mut dyn Engine, stop: &'a AtomicBool) -> Self {
         Self { engine, stop, deaf_until: None, stretch: 1, live: Vec::new() }
     }
 
     pub fn exponent(&self) -> Exponent {
         self.engine.exponent()
+    }
+
+    pub fn describe(&self) -> Description {
+        self.engine.describe()
     }
 
     pub fn heed_stop(&self) -> Result<()> {
@@ -139,9 +76,32 @@ impl<'a> Machine<'a> {
         self.engine.release(x);
     }
 
-    /// Frees what an interrupted computation left loaded.
     pub fn release_all(&mut self) {
         self.live.drain(..).for_each(|x| self.engine.release(x));
+    }
+
+    pub fn write(&mut self, to: Register, value: &Residue) -> Result<()> {
+        Ok(self.engine.write(to, value)?)
+    }
+
+    pub fn copy(&mut self, to: Register, from: Register) -> Result<()> {
+        Ok(self.engine.copy(to, from)?)
+    }
+
+    pub fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
+        Ok(self.engine.multiply(x, by)?)
+    }
+
+    pub fn take_roundoff(&mut self) -> Result<Option<f64>> {
+        Ok(self.engine.take_roundoff()?)
+    }
+
+    pub fn res64(&mut self, x: Register) -> Result<u64> {
+        Ok(self.engine.res64(x)?)
+    }
+
+    pub fn read(&mut self, x: Register) -> Result<Residue> {
+        Ok(self.engine.read(x)?)
     }
 
     pub fn snapshot(&mut self, x: Register, shift: u64) -> Result<Shifted> {
@@ -181,7 +141,7 @@ impl<'a> Machine<'a> {
     /// `to = base^power`.
     pub fn power(&mut self, to: Register, base: Register, power: &Integer) -> Result<()> {
         let Some(top) = power.significant_bits().checked_sub(1) else {
-            return Ok(self.engine.write(to, &Residue::new(self.exponent(), 1))?);
+            return self.write(to, &Residue::new(self.exponent(), 1));
         };
         self.engine.copy(to, base)?;
         for bit in (0..top).rev() {

@@ -2,11 +2,11 @@
 //!
 //! Trouble here never stops a test. It lowers the power, at worst to no proof at all.
 
-use super::Settings;
-use super::watch::Watch;
+use crate::driver::{Monitor, Settings};
 use crate::residue::{Exponent, Residue};
 use crate::store::proof_residues::ProofResidues;
-use crate::theory::machine::{Checked, DoubleReading};
+use crate::theory::fault::Checked;
+use crate::theory::interruptible::DoubleReading;
 use crate::theory::proof;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,12 +20,14 @@ fn lock(unwritten: &Unwritten) -> MutexGuard<'_, BTreeMap<u64, Residue>> {
     unwritten.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+#[derive(Clone)]
 pub struct Collector {
     pub residues: ProofResidues,
     pub power: u32,
     exponent: Exponent,
     generations: u64,
-    points: BTreeSet<u64>,
+    /// Known once the first iteration is.
+    points: Option<BTreeSet<u64>>,
     unwritten: Arc<Unwritten>,
 }
 
@@ -44,13 +46,16 @@ impl Collector {
             power: settings.proof_power.unwrap_or_else(|| proof::default_power(exponent)),
             exponent,
             generations: settings.generations as u64,
-            points: BTreeSet::new(),
+            points: None,
             unwritten: Arc::default(),
         }
     }
 
-    /// Settles the power for a run that starts at `iteration`.
-    pub fn plan(&mut self, iteration: u64, watch: &mut Watch) {
+    /// Settles the power for a run that starts at `iteration`, unless it is settled.
+    pub fn plan(&mut self, iteration: u64, monitor: &mut Monitor) {
+        if self.points.is_some() {
+            return;
+        }
         let (exponent, residues, generations) = (self.exponent, self.residues.clone(), self.generations);
         let directory = residues.directory().display();
         let missing =
@@ -63,9 +68,9 @@ impl Collector {
         };
         let gigabytes = |bytes: u64| format!("{:.1} GB", bytes as f64 / 1e9);
 
-        self.lower(|power| proof::fits(exponent, power), "the exponent is too small", watch);
+        self.lower(|power| proof::fits(exponent, power), "the exponent is too small", monitor);
         let reason = format!("residues from before iteration {iteration} are missing in {directory}");
-        self.lower(|power| missing(power).all(|point| point >= iteration), &reason, watch);
+        self.lower(|power| missing(power).all(|point| point >= iteration), &reason, monitor);
         if self.power > 0
             && let Ok(free) = residues.free_space()
         {
@@ -74,15 +79,15 @@ impl Collector {
                 gigabytes(needed(self.power)),
                 gigabytes(free)
             );
-            self.lower(|power| needed(power) <= free, &reason, watch);
+            self.lower(|power| needed(power) <= free, &reason, monitor);
         }
-        self.points = proof::points(exponent, self.power);
+        self.points = Some(proof::points(exponent, self.power));
     }
 
-    fn lower(&mut self, possible: impl Fn(u32) -> bool, reason: &str, watch: &mut Watch) {
+    fn lower(&mut self, possible: impl Fn(u32) -> bool, reason: &str, monitor: &mut Monitor) {
         let best = (1..=self.power).rev().find(|&power| possible(power)).unwrap_or(0);
         if best < self.power {
-            watch.note(format!(
+            monitor.note(format!(
                 "proof power {} is not possible: {reason}; {}",
                 self.power,
                 describe_power(best)
@@ -91,15 +96,12 @@ impl Collector {
         }
     }
 
-    pub fn wants(&self, iteration: u64) -> bool {
-        self.points.contains(&iteration)
+    /// The first iteration from `iteration` on whose residue is needed.
+    pub fn next_point(&self, iteration: u64) -> Option<u64> {
+        self.points.as_ref()?.range(iteration..).next().copied()
     }
 
-    pub fn next_after(&self, iteration: u64) -> Option<u64> {
-        self.points.range(iteration + 1..).next().copied()
-    }
-
-    /// A task that writes this residue and any that are waiting. It may return a warning for the log.
+    /// A chore that writes this residue and any that are waiting. It may return a warning for the log.
     pub fn store(
         &self,
         iteration: u64,

@@ -1,14 +1,13 @@
 //! Checked squarings that are no job and write no file: `-bench` and `-stress`.
 
-use super::supervisor::Supervisor;
-use super::watch::Watch;
-use super::{Mark, Observer, Progress, Report, RunError};
-use crate::engine::{self, Backend, Engine, Step};
+use crate::driver::{Driver, Mark, Monitor, Observer, Progress, Report, RunError};
+use crate::engine::{self, Backend, Engine};
 use crate::residue::{Exponent, Residue};
+use crate::theory::fault::{self, Halt};
 use crate::theory::finding::prp_base;
-use crate::theory::gerbicz::{Chain, default_block};
-use crate::theory::machine::{self, Halt, Machine};
-use crate::theory::trial::dense_value;
+use crate::theory::gerbicz::{Squarings, default_block};
+use crate::theory::interruptible::Interruptible;
+use crate::theory::trial::{dense_value, time_per_squaring};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
@@ -32,44 +31,41 @@ pub struct Bench {
     pub passed: bool,
 }
 
-/// Checks a chain at its next block edge.
-fn passes(chain: &mut Chain, machine: &mut Machine) -> machine::Result<(bool, Duration)> {
-    chain.advance_to(machine, chain.iteration().next_multiple_of(chain.block()))?;
-    chain.held_res64(machine)?;
+/// Checks at the next block edge.
+fn passes(run: &mut Squarings, engine: &mut Interruptible) -> fault::Result<(bool, Duration)> {
+    run.advance_to(engine, run.iteration().next_multiple_of(run.block()))?;
+    run.held_res64(engine)?;
     let began = Instant::now();
-    match chain.check_now(machine, None) {
-        Err(Halt::Fault(_)) => Ok((false, began.elapsed())),
-        checked => checked.map(|_| (true, began.elapsed())),
-    }
+    Ok((run.check_now(engine, None)?.is_ok(), began.elapsed()))
 }
 
-/// Runs a chain on each machine at once. No set-up or check of one falls into the time of another.
-fn timed_chains(
-    machines: &mut [Machine],
+/// Squares on each engine at once. No set-up or check of one falls into the time of another.
+fn timed_runs(
+    engines: &mut [Interruptible],
     iterations: u64,
     block: Option<u64>,
-) -> machine::Result<Vec<Bench>> {
-    let bases: Vec<Residue> = machines.iter().map(|machine| prp_base(machine.exponent())).collect();
+) -> fault::Result<Vec<Bench>> {
+    let bases: Vec<Residue> = engines.iter().map(|engine| prp_base(engine.exponent())).collect();
     let mut runs = Vec::new();
-    for (machine, base) in machines.iter_mut().zip(&bases) {
+    for (engine, base) in engines.iter_mut().zip(&bases) {
         let block = block.unwrap_or_else(|| default_block(base.exponent()).min(iterations.max(2)));
-        let chain = Chain::start(machine, base, block, 0)?;
-        machine.engine.take_roundoff()?;
-        runs.push((chain, machine));
+        let run = Squarings::start(engine, base, block, 0)?;
+        engine.take_roundoff()?;
+        runs.push((run, engine));
     }
     let began = Instant::now();
-    let run = |(chain, machine): &mut (Chain, &mut Machine)| {
-        chain.advance_to(machine, iterations)?;
-        Ok((chain.held_res64(machine)?, began.elapsed()))
+    let time = |(run, engine): &mut (Squarings, &mut Interruptible)| {
+        run.advance_to(engine, iterations)?;
+        Ok((run.held_res64(engine)?, began.elapsed()))
     };
     let ends: Vec<(u64, Duration)> = std::thread::scope(|scope| {
-        let threads: Vec<_> = runs.iter_mut().map(|each| scope.spawn(move || run(each))).collect();
+        let threads: Vec<_> = runs.iter_mut().map(|each| scope.spawn(move || time(each))).collect();
         let lost = |_| engine::EngineError::Device("a worker ended early".to_owned());
-        threads.into_iter().map(|thread| thread.join().map_err(lost)?).collect::<machine::Result<_>>()
+        threads.into_iter().map(|thread| thread.join().map_err(lost)?).collect::<fault::Result<_>>()
     })?;
-    let conclude = |((mut chain, machine), (res64, elapsed)): ((Chain, &mut Machine), _)| {
-        let (passed, check) = passes(&mut chain, machine)?;
-        Ok(Bench { elapsed, check, res64, worst_roundoff: machine.engine.take_roundoff()?, passed })
+    let conclude = |((mut run, engine), (res64, elapsed)): ((Squarings, &mut Interruptible), _)| {
+        let (passed, check) = passes(&mut run, engine)?;
+        Ok(Bench { elapsed, check, res64, worst_roundoff: engine.take_roundoff()?, passed })
     };
     runs.into_iter().zip(ends).map(conclude).collect()
 }
@@ -81,12 +77,13 @@ pub fn bench(
     block: Option<u64>,
     stop: &AtomicBool,
 ) -> engine::Result<Option<Vec<Bench>>> {
-    let mut machines: Vec<_> = engines.iter_mut().map(|engine| Machine::new(engine.as_mut(), stop)).collect();
-    let benches = match timed_chains(&mut machines, iterations, block) {
+    let mut engines: Vec<_> =
+        engines.iter_mut().map(|engine| Interruptible::new(engine.as_mut(), stop)).collect();
+    let benches = match timed_runs(&mut engines, iterations, block) {
         Err(Halt::Engine(error)) => return Err(error),
         ending => ending.ok(),
     };
-    machines.iter_mut().for_each(Machine::release_all);
+    engines.iter_mut().for_each(Interruptible::release_all);
     Ok(benches)
 }
 
@@ -101,19 +98,6 @@ pub struct Stress {
     pub elapsed: Duration,
 }
 
-pub fn time_per_squaring(machine: &mut Machine) -> machine::Result<Duration> {
-    let x = machine.load(&dense_value(machine.exponent()))?;
-    machine.square(x, Step::Plain, 1)?;
-    machine.engine.res64(x)?;
-    let (began, mut done) = (Instant::now(), 0);
-    while began.elapsed() < STRESS_BLOCK_TIME / 2 {
-        done += machine.stretch(x, Step::Plain, u64::MAX)?;
-    }
-    machine.engine.res64(x)?;
-    machine.release(x);
-    Ok(began.elapsed().div_f64(done as f64))
-}
-
 /// The exponents that suit the device, the most demanding last.
 fn suitable_exponents(backend: &mut dyn Backend, stop: &AtomicBool) -> Result<Vec<Exponent>, RunError> {
     let candidates =
@@ -122,7 +106,7 @@ fn suitable_exponents(backend: &mut dyn Backend, stop: &AtomicBool) -> Result<Ve
     let mut speed = Duration::ZERO;
     for (exponent, slowest) in candidates {
         if suitable.is_empty() {
-            speed = match time_per_squaring(&mut Machine::new(backend.open(exponent)?.as_mut(), stop)) {
+            speed = match time_per_squaring(&mut Interruptible::new(backend.open(exponent)?.as_mut(), stop)) {
                 Err(Halt::Engine(error)) => return Err(error.into()),
                 timed => timed.unwrap_or(Duration::MAX),
             };
@@ -132,41 +116,42 @@ fn suitable_exponents(backend: &mut dyn Backend, stop: &AtomicBool) -> Result<Ve
     Ok(suitable)
 }
 
-/// A failed check is counted, not recovered from: the chain just begins again.
+/// A failed check is counted, not recovered from: the squarings just begin again.
 fn burn_in(
     stress: &mut Stress,
     duration: Duration,
-    machine: &mut Machine,
-    watch: &mut Watch,
-) -> machine::Result<()> {
-    let per_iteration = time_per_squaring(machine)?;
+    engine: &mut Interruptible,
+    monitor: &mut Monitor,
+) -> fault::Result<()> {
+    let per_iteration = time_per_squaring(engine)?;
     let block = (STRESS_BLOCK_TIME.div_duration_f64(per_iteration) as u64).clamp(2, 1000);
     let total = duration.div_duration_f64(per_iteration) as u64;
-    // Above 1 and below M - 1, so that the chain cannot be constant.
+    // Above 1 and below M - 1, so that its squares are not constant.
     let origin = Some(dense_value(stress.exponent))
         .filter(|_| stress.exponent.get() > 64)
         .unwrap_or_else(|| prp_base(stress.exponent));
-    let mut chain = Chain::start(machine, &origin, block, 0)?;
+    let mut run = Squarings::start(engine, &origin, block, 0)?;
     let began = Instant::now();
     loop {
-        let (first, until) = (chain.iteration(), (began.elapsed() + STRESS_CHECK_INTERVAL).min(duration));
-        let progress = |chain: &Chain| {
-            let iteration = stress.squarings + chain.iteration() - first;
+        let (first, until) = (run.iteration(), (began.elapsed() + STRESS_CHECK_INTERVAL).min(duration));
+        let progress = |run: &Squarings| {
+            let iteration = stress.squarings + run.iteration() - first;
             Progress { iteration, total: total.max(iteration), per_iteration, errors: stress.failed_checks }
         };
-        while chain.iteration() == first || began.elapsed() < until {
-            chain.advance_to(machine, chain.iteration() + block)?;
-            watch.observer.progress(&progress(&chain));
+        while run.iteration() == first || began.elapsed() < until {
+            run.advance_to(engine, run.iteration() + block)?;
+            monitor.observer.progress(&progress(&run));
         }
-        let (passed, _) = passes(&mut chain, machine)?;
-        let (res64, roundoff) = (chain.held_res64(machine)?, machine.engine.take_roundoff()?);
+        let (passed, _) = passes(&mut run, engine)?;
+        let (res64, roundoff) = (run.held_res64(engine)?, engine.take_roundoff()?);
         let report = Report {
-            progress: progress(&chain),
+            progress: progress(&run),
             res64,
             mark: if passed { Mark::Passed } else { Mark::Failed },
+            tag: "  ",
             roundoff,
         };
-        watch.observer.report(&report);
+        monitor.observer.report(&report);
         stress.squarings = report.progress.iteration;
         stress.worst_roundoff = roundoff.into_iter().chain(stress.worst_roundoff).reduce(f64::max);
         stress.elapsed = began.elapsed();
@@ -174,8 +159,8 @@ fn burn_in(
             stress.passed_checks += 1;
         } else {
             stress.failed_checks += 1;
-            machine.release_all();
-            chain = Chain::start(machine, &origin, block, 0)?;
+            engine.release_all();
+            run = Squarings::start(engine, &origin, block, 0)?;
         }
         if stress.elapsed >= duration {
             return Ok(());
@@ -204,11 +189,12 @@ pub fn stress(
             worst_roundoff: None,
             elapsed: Duration::ZERO,
         };
-        match Supervisor::new(exponent, 0, backend, stop, observer)?
-            .persist_untried(|machine, watch| burn_in(&mut stress, duration, machine, watch))
+        match Driver::new(exponent, backend, stop, observer)?
+            .persist_untried(|engine, monitor| burn_in(&mut stress, duration, engine, monitor))
         {
             Err(RunError::Refused(reason)) => refusal = reason,
-            ending => return ending.map(|_| stress),
+            Ok(()) | Err(RunError::Stopped { .. }) => return Ok(stress),
+            Err(failure) => return Err(failure),
         }
     }
     Err(RunError::Refused(refusal))

@@ -30,7 +30,7 @@ pub struct Settings {
     pub generations: usize,
     /// `-noclean`: savefiles and proof residues outlive their test.
     pub no_clean: bool,
-    /// `-shift`, taken modulo E. `None` is a random shift for LL, and none for PRP and Cert.
+    /// `-shift`, taken modulo E. `None` is a random shift for a task that wants one.
     pub shift: Option<u64>,
     /// `-saveEvery`: the time between checkpoints.
     pub save_interval: Duration,
@@ -55,7 +55,7 @@ impl Settings {
         }
     }
 
-    pub(super) fn keeps_proof_residues(&self) -> bool {
+    pub fn keeps_proof_residues(&self) -> bool {
         self.keep_proof_residues || self.no_clean
     }
 }

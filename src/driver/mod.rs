@@ -1,0 +1,237 @@
+//! Runs any task: resuming, checkpoints, progress, stopping and recovery. It knows no kind of work.
+//!
+//! A [`Driver`] holds the engine for one exponent, and repeats an attempt until it succeeds or recovery
+//! gives up. `attempt.rs` is the loop inside, and `task.rs` what that asks of a task.
+
+mod attempt;
+mod background;
+mod checkpoints;
+mod events;
+mod inject;
+mod monitor;
+mod processor;
+mod recovery;
+mod run;
+mod settings;
+mod status;
+mod task;
+mod trials;
+
+pub use background::Background;
+pub use events::{Mark, Observer, Progress, ProofStage, Report, RunError};
+pub use monitor::Monitor;
+pub use processor::Processor;
+pub use run::Run;
+pub use settings::{BLOCK_LENGTHS, MAX_PROOF_POWER, Settings};
+pub use status::Status;
+pub use task::{Occasion, Outline, Position, Res64, Task};
+
+use crate::engine::{Backend, Engine, Trouble};
+use crate::outcome::{Finding, Outcome};
+use crate::residue::Exponent;
+use crate::store::save_dir::SaveDir;
+use crate::theory::fault::{self, Fault, Halt, Symptom};
+use crate::theory::interruptible::Interruptible;
+use crate::theory::{Checkpoint, shift};
+use checkpoints::Checkpoints;
+use inject::Injector;
+use recovery::{MOST_FAILURES, Remedy};
+use std::sync::atomic::{AtomicBool, Ordering};
+use trials::Trials;
+
+pub struct Driver<'a> {
+    pub monitor: Monitor<'a>,
+    backend: &'a mut dyn Backend,
+    stop: &'a AtomicBool,
+    exponent: Exponent,
+    engine: Option<Box<dyn Engine>>,
+    /// How far the last task is saved, or has come by `-iters`: the iteration and its res64.
+    reached: (u64, Option<u64>),
+    /// At the end of the last task.
+    shift: u64,
+}
+
+fn describe(fault: &Fault) -> String {
+    let what = match fault.symptom {
+        Symptom::Gerbicz => "the Gerbicz check failed",
+        Symptom::Jacobi => "the Jacobi check failed",
+        Symptom::Roundoff => "round-off lost the value",
+        Symptom::Impossible => "an impossible value appeared",
+        Symptom::Mismatch => "two results for one value differ",
+        Symptom::Proof => return "the proof failed its verification".to_owned(),
+        Symptom::Trial => return "the plan failed its trial of checked squarings".to_owned(),
+    };
+    format!("{what} at iteration {}", fault.iteration)
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        exponent: Exponent,
+        backend: &'a mut dyn Backend,
+        stop: &'a AtomicBool,
+        observer: &'a mut dyn Observer,
+    ) -> Result<Self, RunError> {
+        let injector = Injector::from_environment(observer).map_err(RunError::Failed)?;
+        let monitor = Monitor::new(observer, exponent.get(), Trials { injector, ..Trials::default() });
+        Ok(Self { monitor, backend, stop, exponent, engine: None, reached: (0, None), shift: 0 })
+    }
+
+    /// Starts or resumes a task, and takes it to its end. `load` puts a checkpoint into the registers. It
+    /// returns `None` if the checkpoint is wrong and the device is not.
+    pub fn run<T: Task>(
+        &mut self,
+        outline: &Outline,
+        settings: &Settings,
+        mut load: impl FnMut(&mut Run, &Checkpoint) -> fault::Result<Option<T>>,
+    ) -> Result<T::Output, RunError> {
+        let dir = SaveDir::new(&settings.folder, outline.format, self.exponent);
+        let status = Status::read(&dir, outline.total);
+        (self.monitor.total, self.monitor.tag) = (outline.total, outline.tag);
+        self.monitor.trials.run_length = settings.iterations;
+        self.reached = (status.iteration, None);
+        self.check_processor(&dir, status, settings)?;
+
+        let mut checkpoints = Checkpoints::open(outline, settings, &mut self.monitor)?;
+        let mut paused_at = None;
+        let ending = self.persist_untried(|engine, monitor| {
+            let mut run = Run::new(engine, monitor, &mut checkpoints, outline, settings);
+            let ending = attempt::attempt(&mut run, &mut load);
+            paused_at = run.paused_at.filter(|_| matches!(ending, Err(Halt::Stopped)));
+            ending
+        });
+        checkpoints.record_state(&mut self.monitor);
+        self.shift = shift::after(self.exponent, checkpoints.first_shift(), outline.total);
+        let saved = checkpoints.latest().map(|latest| (latest.iteration, latest.res64));
+        self.reached = match paused_at.or(saved) {
+            Some((iteration, res64)) => (iteration, Some(res64)),
+            None => (Status::read(&dir, outline.total).iteration, None),
+        };
+        match (ending, checkpoints.failure()) {
+            (Err(RunError::Stopped { .. }), Some(failure)) => {
+                Err(RunError::Failed(format!("stopped without saving the latest progress: {failure}")))
+            }
+            (Err(RunError::Stopped { .. }), None) => Err(self.stopped()),
+            (ending, _) => ending,
+        }
+    }
+
+    fn stopped(&self) -> RunError {
+        RunError::Stopped { iteration: self.reached.0, res64: self.reached.1 }
+    }
+
+    /// `finding`, with how the last task came by it.
+    pub fn outcome(&self, finding: Finding) -> Outcome {
+        Outcome {
+            finding,
+            fft_words: self.engine.as_ref().and_then(|engine| engine.describe().fft_words),
+            shift: self.shift,
+            errors: self.monitor.recovery.errors,
+            proof: None,
+            finished_at: jiff::Timestamp::now().as_second(),
+            replayed: false,
+        }
+    }
+
+    fn adopt(&mut self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
+        self.monitor.observer.engine_opened(&engine.describe());
+        self.monitor.trials.passed = None;
+        match &self.monitor.trials.injector {
+            Some(injector) => injector.wrap(engine),
+            None => engine,
+        }
+    }
+
+    /// Runs a computation that saves nothing on a plan that has passed its trial, and again after each fault.
+    pub fn persist<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Interruptible, &mut Monitor) -> fault::Result<T>,
+    ) -> Result<T, RunError> {
+        self.persist_untried(|engine, monitor| {
+            monitor.admit(engine, 0).and_then(|()| attempt(engine, monitor))
+        })
+    }
+
+    /// The same for one that makes its own trials, or needs none.
+    pub fn persist_untried<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Interruptible, &mut Monitor) -> fault::Result<T>,
+    ) -> Result<T, RunError> {
+        while !self.stop.load(Ordering::Relaxed) {
+            let mut engine = match self.engine.take() {
+                Some(engine) => engine,
+                None => self.backend.open(self.exponent).map(|engine| self.adopt(engine))?,
+            };
+            let mut interruptible = Interruptible::new(engine.as_mut(), self.stop);
+            let ending = attempt(&mut interruptible, &mut self.monitor);
+            if let Some(injector) = &self.monitor.trials.injector {
+                injector.tell(self.monitor.observer);
+            }
+            if !matches!(ending, Err(Halt::Engine(_))) {
+                interruptible.release_all();
+                self.engine = Some(engine);
+            }
+            match ending {
+                Ok(value) => return Ok(value),
+                Err(Halt::Stopped) => break,
+                Err(Halt::Engine(error)) => return Err(error.into()),
+                Err(Halt::Fault(fault)) => self.recover(fault)?,
+                Err(Halt::NearLimit(roundoff)) => {
+                    self.replan(Trouble::Roundoff, &format!("round-off has reached {roundoff:.3}"))?;
+                }
+            }
+        }
+        Err(self.stopped())
+    }
+
+    fn recover(&mut self, fault: Fault) -> Result<(), RunError> {
+        if let Some(res64) = fault.res64 {
+            let report = Report { res64, mark: Mark::Failed, ..self.monitor.report_at(fault.iteration) };
+            self.monitor.observer.report(&report);
+        }
+        let what = describe(&fault);
+        match self.monitor.recovery.remedy(fault, self.backend.is_on_safest_plan()) {
+            Remedy::Retry => {
+                self.monitor.note(format!("{what}; going back to the last good state"));
+                self.forget_roundoff()
+            }
+            Remedy::Replan(trouble, how) => self.replan(trouble, &format!("{what}{how}")),
+            Remedy::GiveUp => Err(RunError::Failed(format!(
+                "{what}: {MOST_FAILURES} errors in a row on the safest plan. The hardware of {} is unreliable: \
+                 lower its clocks, check its cooling and power, and try it with -stress. Good savefiles are kept",
+                self.backend.name()
+            ))),
+        }
+    }
+
+    /// What the engine has seen so far belongs to the work that is being thrown away.
+    fn forget_roundoff(&mut self) -> Result<(), RunError> {
+        self.engine.as_mut().map(|engine| engine.take_roundoff()).transpose()?;
+        Ok(())
+    }
+
+    fn replan(&mut self, trouble: Trouble, reason: &str) -> Result<(), RunError> {
+        self.engine = None;
+        if self.stop.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        if !self.monitor.recovery.may_replan() {
+            return Err(RunError::Failed(format!(
+                "{reason}, and no safer plan is left to try on {}. Good savefiles are kept; \
+                 please report this with the output of -selfcheck",
+                self.backend.name()
+            )));
+        }
+        // Two passing faults can look alike, as two zeroed buffers do. A new engine may yet succeed.
+        let Some(engine) = self.backend.open_safer(self.exponent, trouble)? else {
+            self.monitor.note(format!("{reason}; there is no safer plan, so the engine starts anew"));
+            return Ok(());
+        };
+        self.monitor.note(format!("{reason}; moving to a safer plan"));
+        self.monitor.recovery.plan_changed(trouble);
+        if let Some(injector) = &self.monitor.trials.injector {
+            injector.plan_changed();
+        }
+        self.engine = Some(self.adopt(engine));
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! The reasons for which work on an engine ends early.
+
+use crate::engine::{EngineError, ROUNDOFF_LIMIT};
+use crate::residue::Residue;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// From here on round-off is taken to have lost the value, not merely to have come close.
+const ROUNDOFF_LOST: f64 = 0.495;
+
+pub type Result<T> = std::result::Result<T, Halt>;
+/// The verdict of a check that needs no engine.
+pub type Checked<T> = std::result::Result<T, Fault>;
+
+#[derive(Debug)]
+pub enum Halt {
+    Stopped,
+    Engine(EngineError),
+    /// A wrong value was caught.
+    Fault(Fault),
+    /// Round-off reached the limit: the transform is too small for this exponent.
+    NearLimit(f64),
+}
+
+impl From<EngineError> for Halt {
+    fn from(error: EngineError) -> Self {
+        Self::Engine(error)
+    }
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+/// Two faults are equal if the same check saw the same wrong values at the same iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub symptom: Symptom,
+    pub iteration: u64,
+    /// Of the value that failed, where the log is to show it.
+    pub res64: Option<u64>,
+    fingerprint: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symptom {
+    Gerbicz,
+    Jacobi,
+    Roundoff,
+    Impossible,
+    /// Two readings or two computations of one value differ.
+    Mismatch,
+    Proof,
+    /// The check of a trial, which is no part of the job.
+    Trial,
+}
+
+impl Fault {
+    pub fn new(symptom: Symptom, iteration: u64, evidence: &[&Residue]) -> Self {
+        let mut hasher = DefaultHasher::new();
+        evidence.iter().for_each(|residue| residue.value().hash(&mut hasher));
+        Self { symptom, iteration, res64: None, fingerprint: hasher.finish() }
+    }
+
+    pub fn showing(self, res64: u64) -> Self {
+        Self { res64: Some(res64), ..self }
+    }
+}
+
+/// Accepts the round-off that was seen up to `iteration`, or says what is wrong with it.
+pub fn judge_roundoff(roundoff: Option<f64>, iteration: u64) -> Result<()> {
+    match roundoff {
+        None => Ok(()),
+        Some(error) if error < ROUNDOFF_LIMIT => Ok(()),
+        Some(error) if error < ROUNDOFF_LOST => Err(Halt::NearLimit(error)),
+        Some(_) => Err(Fault::new(Symptom::Roundoff, iteration, &[]).into()),
+    }
+}

@@ -1,0 +1,182 @@
+//! The task of PRP and Cert: squarings under the Gerbicz check, up to a check beyond the last iteration.
+//!
+//! A checkpoint takes three steps, between which the device goes on squaring: the background thread converts
+//! it, the device examines it at a later block edge, and the background thread judges and writes it.
+
+use super::proof::Collector;
+use crate::driver::{Driver, Mark, Occasion, Outline, Position, Res64, Run, RunError, Settings, Task};
+use crate::residue::Residue;
+use crate::store::savefile::Format;
+use crate::theory::fault::Result;
+use crate::theory::gerbicz::{self, Candidate, Squarings};
+use std::collections::BTreeMap;
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+/// A check costs a block. On a slow device, checkpoints are saved unchecked until this many blocks
+/// are done or this many intervals have passed; resuming one checks it.
+const BLOCKS_PER_CHECK: u64 = 250;
+const INTERVALS_PER_CHECK: u32 = 10;
+/// How long a stop may be put off for a last check.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+
+/// The wanted values, by iteration.
+pub type Values = BTreeMap<u64, Residue>;
+
+/// Squares `origin`, and returns its values at the `wanted` iterations, of which the last ends the task.
+pub fn square(
+    driver: &mut Driver,
+    settings: &Settings,
+    format: &'static Format,
+    origin: &Residue,
+    wanted: [u64; 2],
+    mut collector: Option<&mut Collector>,
+) -> std::result::Result<Values, RunError> {
+    let block = settings.block.unwrap_or_else(|| gerbicz::default_block(origin.exponent()));
+    let first = gerbicz::first(origin, block);
+    let outline =
+        Outline { format, total: wanted[1], first, shifted: false, catches_every_error: true, tag: "  " };
+    driver.run(&outline, settings, |run, from| {
+        let resumed = Squarings::resume(run.engine, origin, from, run.checkpoints.first_shift())?;
+        Ok(resumed.map(|squarings| {
+            collector.iter_mut().for_each(|collector| collector.plan(from.iteration, run.monitor));
+            let collector = collector.as_deref().cloned();
+            GerbiczTask { squarings, wanted, values: Values::new(), collector, stage: Stage::Idle }
+        }))
+    })
+}
+
+/// Of the checkpoint that is under way.
+enum Stage {
+    Idle,
+    Converting { candidate: Receiver<Candidate>, to_be_checked: bool },
+    Converted(Candidate),
+}
+
+struct GerbiczTask<'a> {
+    squarings: Squarings<'a>,
+    wanted: [u64; 2],
+    values: Values,
+    collector: Option<Collector>,
+    stage: Stage,
+}
+
+impl GerbiczTask<'_> {
+    fn is_time_for_check(&self, run: &Run) -> bool {
+        let (checkpoints, block) = (&run.checkpoints, self.squarings.block());
+        let passed = checkpoints.passed.as_ref().map_or(0, |passed| passed.iteration);
+        (self.squarings.iteration() - passed) / block >= BLOCKS_PER_CHECK
+            || checkpoints
+                .last_check
+                .is_none_or(|last| last.elapsed() / INTERVALS_PER_CHECK >= checkpoints.interval())
+            || run.monitor.recovery.errors.total() > 0
+    }
+
+    fn receive_candidate(&mut self, run: &mut Run) {
+        let Stage::Converting { candidate, to_be_checked } = &self.stage else { return };
+        let Ok(candidate) = candidate.try_recv() else { return };
+        // A void one must not displace the unverified savefile; its check sets the recovery going.
+        if *to_be_checked || candidate.is_void() {
+            self.stage = Stage::Converted(candidate);
+        } else {
+            self.stage = Stage::Idle;
+            run.save_unverified(candidate.checkpoint);
+        }
+    }
+
+    fn take_candidate(&mut self) -> Option<Candidate> {
+        match std::mem::replace(&mut self.stage, Stage::Idle) {
+            Stage::Converted(candidate) => Some(candidate),
+            _ => None,
+        }
+    }
+}
+
+impl Task for GerbiczTask<'_> {
+    type Output = Values;
+
+    fn position(&self) -> Position {
+        let (total, block) = (self.wanted[1], self.squarings.block());
+        Position {
+            iteration: self.squarings.iteration(),
+            can_save: self.squarings.at_edge(),
+            // A stop or a kill during the proof goes back to here.
+            last_save: (total - 1) / block * block,
+            end: (total / block + 1) * block,
+        }
+    }
+
+    fn advance(&mut self, run: &mut Run, goal: u64) -> Result<()> {
+        let iteration = self.squarings.iteration();
+        let next_point = |from| self.collector.as_ref()?.next_point(from);
+        if let Some(collector) = self.collector.as_ref().filter(|_| next_point(iteration) == Some(iteration))
+        {
+            let reading = self.squarings.read_twice(run.engine)?;
+            run.defer(collector.store(iteration, reading));
+        }
+        if self.wanted.contains(&iteration) {
+            self.values.insert(iteration, self.squarings.read_covered(run.engine)?);
+        }
+        let stops = self.wanted.into_iter().filter(|&stop| stop > iteration).chain(next_point(iteration + 1));
+        self.squarings.advance(run.engine, stops.fold(goal, u64::min))
+    }
+
+    fn res64(&mut self, run: &mut Run) -> Result<Res64> {
+        if self.squarings.shift() == 0 {
+            return self.squarings.held_res64(run.engine).map(Res64::Known);
+        }
+        let value = self.squarings.snapshot(run.engine)?;
+        Ok(Res64::Deferred(Box::new(|| Ok(value.into_residue().res64()))))
+    }
+
+    fn checkpoint(&mut self, run: &mut Run, occasion: Occasion) -> Result<()> {
+        let to_be_checked = match occasion {
+            Occasion::Interval => self.is_time_for_check(run),
+            Occasion::Milestone => true,
+            Occasion::Stop => {
+                run.engine.defer_stop(STOP_GRACE);
+                let speed = run.monitor.progress_at(self.squarings.iteration()).per_iteration;
+                speed.mul_f64(self.squarings.block() as f64) < STOP_GRACE / 2
+            }
+            Occasion::Roundoff => false,
+        };
+        let capture = self.squarings.capture(run.engine)?;
+        self.stage = Stage::Converting { candidate: run.compute(|| capture.convert()), to_be_checked };
+        Ok(())
+    }
+
+    fn tend(&mut self, run: &mut Run) -> Result<()> {
+        self.receive_candidate(run);
+        let (Stage::Converted(candidate), true) = (&self.stage, self.squarings.at_edge()) else {
+            return Ok(());
+        };
+        let evidence = self.squarings.examine(run.engine, candidate)?;
+        let Some(candidate) = self.take_candidate() else { return Ok(()) };
+        let earlier = run.checkpoints.passed.clone();
+        run.save(Mark::Passed, move || match evidence.judge(&candidate, earlier.as_deref()) {
+            Ok(()) => Ok(candidate.checkpoint),
+            Err(fault) => Err(fault.showing(candidate.checkpoint.res64)),
+        });
+        Ok(())
+    }
+
+    fn rewind(&mut self, run: &mut Run, _: Occasion) -> Result<()> {
+        self.squarings.rewind(run.engine)
+    }
+
+    fn conclude(&mut self, run: &mut Run) -> Result<(Values, u64)> {
+        let res64 = self.values[&self.wanted[1]].res64();
+        let verdict = self.squarings.check_now(run.engine, run.checkpoints.passed.as_deref())?;
+        verdict.map_err(|fault| fault.showing(res64))?;
+        Ok((std::mem::take(&mut self.values), res64))
+    }
+
+    /// A checkpoint that has reached the CPU is saved even if the device is lost.
+    fn settle(&mut self, run: &mut Run) -> Result<()> {
+        self.receive_candidate(run);
+        if let Some(candidate) = self.take_candidate().filter(|candidate| !candidate.is_void()) {
+            run.save_unverified(candidate.checkpoint);
+        }
+        Ok(())
+    }
+}

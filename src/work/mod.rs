@@ -1,0 +1,153 @@
+//! The kinds of work, each in its own file, and what they share: the record of a finished job.
+//!
+//! An outcome is on disk before `run` returns it, and stays there until `clean_up`. A kill in between
+//! costs nothing: the next `run` returns the same outcome.
+
+mod cert;
+mod exercise;
+#[cfg(test)]
+mod format_tests;
+mod gerbicz;
+mod ll;
+mod proof;
+mod prp;
+
+pub use exercise::{bench, stress};
+pub use proof::{Verification, verify};
+
+use crate::driver::{Driver, Observer, RunError, Settings, Status};
+use crate::engine::Backend;
+use crate::job::{Job, Kind};
+use crate::outcome::Outcome;
+use crate::store::proof_file;
+use crate::store::record::{self, Finished};
+use crate::store::save_dir::SaveDir;
+use crate::store::savefile::Format;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+trait WorkType {
+    /// Of its savefiles. Its records lie beside them.
+    fn format(&self) -> &'static Format;
+
+    /// The iterations of the whole job.
+    fn total(&self) -> u64;
+
+    /// Names all that the outcome depends on. Stored in records, so it must never change.
+    fn record_name(&self) -> String;
+
+    /// Gives the driver each of its tasks in turn.
+    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Outcome, RunError>;
+
+    /// Deletes the large files that it keeps beside its savefiles, once the outcome is on record.
+    fn free_space(&self, _: &Settings) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Deletes what must not outlive the result, even with `-noclean`.
+    fn clean_up(&self, _: &Settings) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn work_type(job: &Job) -> Box<dyn WorkType + '_> {
+    let exponent = job.exponent;
+    match job.kind {
+        Kind::Prp { residue_type, ref factors } => Box::new(prp::Prp { exponent, residue_type, factors }),
+        Kind::Ll => Box::new(ll::Ll(exponent)),
+        Kind::Cert { squarings } => Box::new(cert::Cert { exponent, squarings }),
+    }
+}
+
+pub fn save_dir(job: &Job, folder: &Path) -> SaveDir {
+    SaveDir::new(folder, work_type(job).format(), job.exponent)
+}
+
+/// A prime's files are kept for those who will confirm it.
+fn keeps_files(outcome: &Outcome, settings: &Settings) -> bool {
+    settings.no_clean || outcome.finding.is_prime()
+}
+
+/// The outcome that an earlier run left for this job. Files whose result is out are moved away.
+fn recall(job: &Job, settings: &Settings, observer: &mut dyn Observer) -> io::Result<Option<Outcome>> {
+    let dir = save_dir(job, &settings.folder);
+    let path = dir.record_path::<Finished>();
+    match record::read::<Finished>(&path) {
+        Ok(Some(Finished { work, aid, mut outcome })) if work == work_type(job).record_name() => {
+            // AutoPrimeNet may have given the line its ID since. Another ID is another assignment.
+            if aid.as_ref().zip(job.aid.as_ref()).is_none_or(|(then, now)| then.eq_ignore_ascii_case(now)) {
+                outcome.replayed = true;
+                if let Some(proof) = &mut outcome.proof {
+                    proof.path = proof_file::staging_path(&settings.folder, job.exponent, proof.power);
+                }
+                return Ok(Some(outcome));
+            }
+            dir.mark_reported()?;
+        }
+        Ok(_) => {}
+        Err(error) => observer
+            .note(&format!("{} cannot be used: {error}; the end of the test is done again", path.display())),
+    }
+    if let Some(archive) = dir.archive_reported()? {
+        observer.note(&format!(
+            "this test has been reported before and starts afresh; its old files are in {}",
+            archive.display()
+        ));
+    }
+    Ok(None)
+}
+
+/// Starts or resumes `job`. Once it has finished, every call gives the same outcome until `clean_up`.
+pub fn run(
+    job: &Job,
+    backend: &mut dyn Backend,
+    settings: &Settings,
+    stop: &AtomicBool,
+    observer: &mut dyn Observer,
+) -> Result<Outcome, RunError> {
+    job.validate().map_err(RunError::Refused)?;
+    let (work, dir) = (work_type(job), save_dir(job, &settings.folder));
+    let directory = dir.directory();
+    let recalled = recall(job, settings, observer).map_err(|error| {
+        RunError::Refused(format!(
+            "cannot move the files of an earlier test in {}: {error}",
+            directory.display()
+        ))
+    })?;
+    if let Some(outcome) = recalled {
+        observer.note("an earlier run has finished this test");
+        return Ok(outcome);
+    }
+    let outcome = work.perform(&mut Driver::new(job.exponent, backend, stop, observer)?, settings)?;
+    let record = Finished { work: work.record_name(), aid: job.aid.clone(), outcome: outcome.clone() };
+    // Now, since a kill just before the clean-up would leave gigabytes behind for good.
+    let free_space = |()| if keeps_files(&outcome, settings) { Ok(()) } else { work.free_space(settings) };
+    if let Err(error) = dir.write_record(&record).and_then(free_space) {
+        observer.note(&format!("WARNING: cannot update {}: {error}", directory.display()));
+    }
+    Ok(outcome)
+}
+
+/// Deletes the files of a job whose result is synced, proof moved and line removed.
+pub fn clean_up(job: &Job, outcome: &Outcome, settings: &Settings) -> io::Result<()> {
+    let (work, dir) = (work_type(job), save_dir(job, &settings.folder));
+    work.clean_up(settings)?;
+    if keeps_files(outcome, settings) {
+        return dir.mark_reported();
+    }
+    work.free_space(settings)?;
+    dir.clear()
+}
+
+/// Whether `job` has ended under its ID, or under none, and is not cleared away yet.
+pub fn awaits_hand_in(job: &Job, folder: &Path) -> bool {
+    let is_this = |then: &str| job.aid.as_deref().is_some_and(|now| then.eq_ignore_ascii_case(now));
+    let record = record::read::<Finished>(&save_dir(job, folder).record_path::<Finished>());
+    matches!(record, Ok(Some(Finished { aid, .. })) if aid.as_deref().is_none_or(is_this))
+}
+
+/// Changes no file, so it may run beside the job.
+pub fn status(job: &Job, settings: &Settings) -> Status {
+    Status::read(&save_dir(job, &settings.folder), work_type(job).total())
+}

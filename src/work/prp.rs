@@ -1,0 +1,98 @@
+//! The probable-prime test, with its proof.
+
+use super::proof::{self, Collector};
+use super::{WorkType, gerbicz};
+use crate::driver::{Driver, RunError, Settings};
+use crate::job::ResidueType;
+use crate::outcome::Outcome;
+use crate::residue::Exponent;
+use crate::store::proof_file;
+use crate::store::proof_residues::ProofResidues;
+use crate::store::savefile::Format;
+use crate::theory::finding;
+use rug::Integer;
+use std::io;
+
+/// owl writes PRPLL's version 13, and reads that of every gpuOwl since 2.0.
+pub const SAVEFILES: Format = Format {
+    prefix: "",
+    extension: ".prp",
+    headers: &[
+        "OWL PRP 13 N=1*2^%E-1 k=%K block=%L res64=%R err=%N time=%T",
+        "OWL PRP 12 %E %K %L %R %N %C",
+        "OWL PRP 11 %E %K %L %R %N %X %X %X %X %X",
+        "OWL PRP 10 %E %K %L %R %N",
+        "OWL 3 %E %K %N %L",
+    ],
+    foreign_names: &[
+        "%E/%K.owl",
+        "%E.%K.owl",
+        "%E/%E.owl",
+        "%E/%E-old.owl",
+        "%E/unverified.prp",
+        "%E.owl",
+        "%E-prev.owl",
+    ],
+    foreign_mark: None,
+};
+
+pub struct Prp<'a> {
+    pub exponent: Exponent,
+    pub residue_type: ResidueType,
+    pub factors: &'a [Integer],
+}
+
+impl WorkType for Prp<'_> {
+    fn format(&self) -> &'static Format {
+        &SAVEFILES
+    }
+
+    fn total(&self) -> u64 {
+        self.exponent.get()
+    }
+
+    fn record_name(&self) -> String {
+        format!("PRP {} type {}", proof_file::number(self.exponent, self.factors), self.residue_type.number())
+    }
+
+    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Outcome, RunError> {
+        let &Self { exponent, residue_type, factors } = self;
+        if exponent.get() == 2 {
+            return Ok(driver.outcome(finding::prp_of_m2(exponent, residue_type)));
+        }
+        let (base, wanted) = (
+            finding::prp_base(exponent),
+            [finding::reported_iteration(exponent, residue_type), self.total()],
+        );
+        let mut collector = Collector::new(exponent, settings);
+        let values = gerbicz::square(driver, settings, self.format(), &base, wanted, Some(&mut collector));
+        collector.flush();
+        let values = values?;
+        let [reported, last] = wanted.map(|iteration| &values[&iteration]);
+        let probable_prime = driver.persist(|engine, _| finding::is_probable_prime(engine, last, factors))?;
+        let reported = finding::reported_residue(residue_type, reported);
+        let mut outcome = driver.outcome(finding::prp(probable_prime, residue_type, &reported));
+        if collector.power == 0 {
+            return Ok(outcome);
+        }
+        match proof::prove(&collector, last, driver) {
+            Ok(proof) if proof.power() == 0 => {}
+            Ok(proof) => {
+                outcome.proof = proof::stage(&proof, factors, &collector, settings, &mut driver.monitor)
+            }
+            Err(RunError::Refused(reason)) => {
+                driver.monitor.note(format!("WARNING: the result has no proof: {reason}"))
+            }
+            // The savefile is a block from the end: on a sound device, the next run gives result and proof.
+            Err(error) => return Err(error),
+        }
+        Ok(outcome)
+    }
+
+    fn free_space(&self, settings: &Settings) -> io::Result<()> {
+        if settings.keep_proof_residues {
+            return Ok(());
+        }
+        ProofResidues::new(&settings.folder, settings.tmp_dir.as_deref(), self.exponent).clear()
+    }
+}
