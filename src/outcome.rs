@@ -5,6 +5,7 @@
 use crate::job::ResidueType;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -17,9 +18,18 @@ pub struct Outcome {
     pub proof: Option<ProofFile>,
     /// Seconds since 1970 at which the job ended.
     pub finished_at: i64,
+    /// A run of this job had faults injected, so the result must not be submitted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub injected: bool,
     /// An earlier run found this and was killed before its clean-up, so it may be reported already.
     #[serde(skip)]
     pub replayed: bool,
+}
+
+impl Outcome {
+    pub fn awaits_disk(&self) -> bool {
+        self.proof.as_ref().is_some_and(|proof| proof.unwritten.is_some())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +66,9 @@ pub struct ProofFile {
     pub power: u32,
     /// 32 hex digits.
     pub md5: String,
+    /// Its content, while the disk does not take it.
+    #[serde(skip)]
+    pub unwritten: Option<Arc<Vec<u8>>>,
 }
 
 /// The errors that a test has caught and undone, across restarts.

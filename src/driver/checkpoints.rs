@@ -101,6 +101,8 @@ impl Checkpoints {
             checkpoints.state.passed_late.clear();
             (checkpoints.state.trial_passed, checkpoints.state.gpu) = (None, None);
         }
+        checkpoints.state.injected =
+            monitor.trials.injector.is_some() || (resuming && checkpoints.state.injected);
         if let Processor::Gpu(name) = &settings.processor {
             checkpoints.state.gpu = Some(name.clone());
         }

@@ -49,6 +49,8 @@ pub struct Driver<'a> {
     reached: (u64, Option<u64>),
     /// At the end of the last task.
     shift: u64,
+    /// Whether this run, or an earlier one of a task, had faults injected.
+    injected: bool,
 }
 
 fn describe(fault: &Fault) -> String {
@@ -72,8 +74,9 @@ impl<'a> Driver<'a> {
         observer: &'a mut dyn Observer,
     ) -> Result<Self, RunError> {
         let injector = Injector::from_environment(observer).map_err(RunError::Failed)?;
+        let injected = injector.is_some();
         let monitor = Monitor::new(observer, exponent.get(), Trials { injector, ..Trials::default() });
-        Ok(Self { monitor, backend, stop, exponent, engine: None, reached: (0, None), shift: 0 })
+        Ok(Self { monitor, backend, stop, exponent, engine: None, reached: (0, None), shift: 0, injected })
     }
 
     /// Starts or resumes a task, and takes it to its end. `load` puts a checkpoint into the registers. It
@@ -92,6 +95,7 @@ impl<'a> Driver<'a> {
         self.check_processor(&dir, status, settings)?;
 
         let mut checkpoints = Checkpoints::open(outline, settings, &mut self.monitor)?;
+        self.injected |= checkpoints.state.injected;
         let mut paused_at = None;
         let ending = self.persist_untried(|engine, monitor| {
             let mut run = Run::new(engine, monitor, &mut checkpoints, outline, settings);
@@ -128,6 +132,7 @@ impl<'a> Driver<'a> {
             errors: self.monitor.recovery.errors,
             proof: None,
             finished_at: jiff::Timestamp::now().as_second(),
+            injected: self.injected,
             replayed: false,
         }
     }

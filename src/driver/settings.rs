@@ -54,8 +54,4 @@ impl Settings {
             processor: Processor::ChosenCpu,
         }
     }
-
-    pub fn keeps_proof_residues(&self) -> bool {
-        self.keep_proof_residues || self.no_clean
-    }
 }

@@ -31,6 +31,8 @@ pub struct Reporter {
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 struct ResultLine<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    do_not_submit: Option<&'a str>,
     #[serde(flatten)]
     facts: Facts<'a>,
     program: Program,
@@ -141,12 +143,15 @@ fn facts<'a>(job: &Job, outcome: &'a Outcome) -> Facts<'a> {
 /// The result as one line of JSON, without a line end.
 pub fn line(job: &Job, outcome: &Outcome, reporter: &Reporter) -> String {
     let program = Program {
-        name: PROGRAM,
+        // No client lists this name, not even one that was given owl's.
+        name: if outcome.injected { "owl-with-injected-faults" } else { PROGRAM },
         version: env!("CARGO_PKG_VERSION"),
         port: crate::os::primenet_port(),
         os: System { os: std::env::consts::OS, architecture: std::env::consts::ARCH },
     };
-    let line = ResultLine { facts: facts(job, outcome), program, reporter, aid: job.aid.as_deref() };
+    let do_not_submit = outcome.injected.then_some("this test was corrupted on purpose");
+    let line =
+        ResultLine { do_not_submit, facts: facts(job, outcome), program, reporter, aid: job.aid.as_deref() };
     client::without_other_programs(serde_json::to_string(&line).expect("every key is a string"))
 }
 
@@ -187,6 +192,7 @@ pub fn of_assignment(path: &Path, job: &Job) -> impl Iterator<Item = Value> {
         let is_it = found["aid"].as_str()?.eq_ignore_ascii_case(aid.as_ref()?)
             && found["exponent"].to_string().trim_matches('"') == exponent
             && found["worktype"] == worktype
+            && found["do-not-submit"].is_null()
             && found["known-factors"].as_array().map_or(0, Vec::len) == factors;
         is_it.then_some(found)
     })

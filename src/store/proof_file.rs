@@ -2,14 +2,17 @@
 //!
 //! The length of the file is held against its header before a residue is read.
 
-use super::{ReadError, damaged, decimal, expect_length, header_line, packed_bytes, read_bytes};
+use super::{
+    ReadError, create, damaged, decimal, durable, expect_length, header_line, packed_bytes, read_bytes,
+};
 use crate::job::validate_factors;
+use crate::outcome::ProofFile;
 use crate::residue::{Exponent, Residue};
 use crate::theory::proof::{Proof, Scheme};
 use md5::{Digest, Md5};
 use rug::Integer;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -39,23 +42,27 @@ pub fn number(exponent: Exponent, factors: &[Integer]) -> String {
     factors.iter().fold(format!("M{exponent}"), |number, factor| format!("{number}/{factor}"))
 }
 
-/// Returns the MD5 of all that it wrote, in hex.
-pub fn write(file: &mut impl Write, proof: &Proof, factors: &[Integer]) -> io::Result<String> {
+/// The bytes of the file, and their MD5 in hex.
+pub fn encode(proof: &Proof, factors: &[Integer]) -> (Vec<u8>, String) {
     let number = number(proof.last.exponent(), factors);
     let (Scheme { version, hash_bits, .. }, power) = (Scheme::OWN, proof.power());
     let header =
         format!("PRP PROOF\nVERSION={version}\nHASHSIZE={hash_bits}\nPOWER={power}\nNUMBER={number}\n");
-    let residues = [&proof.last].into_iter().chain(&proof.middles).map(Residue::to_bytes);
-    let mut md5 = Md5::new();
-    for bytes in [header.into_bytes()].into_iter().chain(residues) {
-        file.write_all(&bytes)?;
-        md5.update(&bytes);
-    }
-    Ok(in_hex(md5))
+    let mut bytes = header.into_bytes();
+    bytes.reserve_exact((power as usize + 1) * packed_bytes(proof.last.exponent()) as usize);
+    [&proof.last].into_iter().chain(&proof.middles).for_each(|residue| bytes.extend(residue.to_bytes()));
+    let md5 = hex::encode(Md5::digest(&bytes));
+    (bytes, md5)
 }
 
-fn in_hex(md5: Md5) -> String {
-    md5.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+/// Takes a proof that is only in memory to the disk.
+pub fn write(proof: &mut ProofFile) -> io::Result<()> {
+    let ProofFile { path, unwritten: Some(bytes), .. } = proof else { return Ok(()) };
+    durable::create_dir(create::folder_of(path)).and_then(|()| durable::write(path, bytes)).map_err(
+        |error| io::Error::new(error.kind(), format!("{} cannot be written: {error}", path.display())),
+    )?;
+    proof.unwritten = None;
+    Ok(())
 }
 
 pub fn md5_of(path: &Path) -> io::Result<String> {
@@ -64,7 +71,7 @@ pub fn md5_of(path: &Path) -> io::Result<String> {
         md5.update(file.buffer());
         file.consume(file.buffer().len());
     }
-    Ok(in_hex(md5))
+    Ok(hex::encode(md5.finalize()))
 }
 
 /// The name in `folder` under which `proof` replaces no other proof: its own, or that with `-2`, `-3`

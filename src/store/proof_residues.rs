@@ -1,26 +1,82 @@
 //! The residues that a PRP test saves for its proof, a file for each, named by its iteration.
+//!
+//! They lie in `E/proof` below the work folder or below `-tmpDir`. A record beside the savefiles names each
+//! `-tmpDir` that the test has had, so that neither a forgotten flag nor a missing disk goes unnoticed.
 
+use super::record::{self, Record};
+use super::save_dir::SaveDir;
 use super::{ReadError, damaged, decimal, durable, expect_length, read_bytes, word_bytes};
 use crate::residue::{Exponent, Residue};
+use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Places {
+    /// The latest first. A relative one starts at the work folder.
+    directories: Vec<PathBuf>,
+}
+
+impl Record for Places {
+    const TAG: &str = "RESIDUES 1";
+    const EXTENSION: &str = "residues";
+}
+
 #[derive(Clone, Debug)]
 pub struct ProofResidues {
     exponent: Exponent,
-    /// New residues go to the first. PRPLL's lie in the work folder, whatever `-tmpDir` says.
-    directories: [PathBuf; 2],
+    save_dir: SaveDir,
+    remembered: Places,
+    /// New residues go to the first. The last is that of the work folder, where PRPLL's lie.
+    directories: Vec<PathBuf>,
 }
 
 impl ProofResidues {
-    pub fn new(folder: &Path, tmp_dir: Option<&Path>, exponent: Exponent) -> Self {
-        let below = |root: &Path| root.join(exponent.to_string()).join("proof");
-        Self { exponent, directories: [below(tmp_dir.unwrap_or(folder)), below(folder)] }
+    /// For a test that begins, and so has no use for what an earlier one has remembered.
+    pub fn forget(save_dir: &SaveDir) -> io::Result<()> {
+        durable::remove(&save_dir.record_path::<Places>())
+    }
+
+    pub fn open(save_dir: SaveDir, tmp_dir: Option<&Path>, exponent: Exponent) -> Self {
+        let remembered: Places =
+            record::read(&save_dir.record_path::<Places>()).ok().flatten().unwrap_or_default();
+        let given = tmp_dir.map(|root| root.join(exponent.to_string()).join("proof"));
+        let others = remembered.directories.iter().filter(|&other| Some(other) != given.as_ref()).cloned();
+        let directories =
+            given.clone().into_iter().chain(others).chain([save_dir.directory().join("proof")]).collect();
+        Self { exponent, save_dir, remembered, directories }
     }
 
     pub fn directory(&self) -> &Path {
         &self.directories[0]
+    }
+
+    fn outside(&self) -> &[PathBuf] {
+        &self.directories[..self.directories.len() - 1]
+    }
+
+    /// A directory outside the work folder that is not there.
+    pub fn absent(&self) -> Option<&Path> {
+        self.outside().iter().map(PathBuf::as_path).find(|directory| !directory.is_dir())
+    }
+
+    pub fn is_remembered(&self, directory: &Path) -> bool {
+        self.remembered.directories.iter().any(|remembered| remembered == directory)
+    }
+
+    /// Makes the directory of `-tmpDir`, and puts it on record with the earlier ones that are still there.
+    pub fn remember(&mut self) -> io::Result<()> {
+        if self.outside() == self.remembered.directories {
+            return Ok(());
+        }
+        durable::create_dir(self.directory())?;
+        let places =
+            Places { directories: self.outside().iter().filter(|other| other.is_dir()).cloned().collect() };
+        self.save_dir.write_record(&places)?;
+        self.directories.splice(..self.outside().len(), places.directories.clone());
+        self.remembered = places;
+        Ok(())
     }
 
     pub fn file_size(&self) -> u64 {
@@ -41,11 +97,14 @@ impl ProofResidues {
         self.paths(iteration).any(|path| fs::metadata(path).is_ok_and(|file| file.len() == self.file_size()))
     }
 
-    /// An older file of this iteration may come from a chain that was rolled back, so it goes even if
+    /// An older file of this iteration may come from work that was rolled back, so it goes even if
     /// the new one cannot be written.
     pub fn write(&self, iteration: u64, residue: &Residue) -> io::Result<()> {
         self.paths(iteration).filter(|path| path.is_file()).try_for_each(fs::remove_file)?;
-        durable::create_dir(self.directory())?;
+        // Made again, it would lie on whatever is below the place of a disk that has gone.
+        if !self.is_remembered(self.directory()) {
+            durable::create_dir(self.directory())?;
+        }
         let words = residue.to_word_bytes();
         durable::write_with(&self.directory().join(iteration.to_string()), |file| {
             file.write_all(&crc32fast::hash(&words).to_le_bytes())?;
@@ -74,12 +133,8 @@ impl ProofResidues {
         for directory in self.directories.iter().filter(|directory| directory.is_dir()) {
             for file in fs::read_dir(directory)? {
                 let path = file?.path();
-                if path
-                    .file_name()
-                    .and_then(|name| decimal::<u64>(name.to_str()?.trim_end_matches(".new")))
-                    .is_some()
-                    && path.is_file()
-                {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                if decimal::<u64>(name.trim_end_matches(".new")).is_some() && path.is_file() {
                     fs::remove_file(path)?;
                 }
             }

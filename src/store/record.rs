@@ -36,6 +36,9 @@ pub struct State {
     /// The name of the last GPU that the test ran on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,
+    /// Whether a run of this test had faults injected.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub injected: bool,
 }
 
 impl Record for State {

@@ -93,6 +93,7 @@ pub fn prp_of_m2(exponent: Exponent, residue_type: ResidueType) -> Finding {
 
 /// PrimeNet takes the digest as a little-endian number.
 pub fn cert(last: &Residue) -> Finding {
-    let digest = Sha3_256::digest(last.to_bytes());
-    Finding::Cert { sha3: digest.iter().rev().map(|byte| format!("{byte:02x}")).collect() }
+    let mut digest = Sha3_256::digest(last.to_bytes());
+    digest.reverse();
+    Finding::Cert { sha3: hex::encode(digest) }
 }

@@ -67,9 +67,7 @@ fn read_savefile(bytes: &[u8], format: &Format, like: &Savefile) -> Option<Savef
 }
 
 fn proof_bytes(proof: &Proof) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    proof_file::write(&mut bytes, proof, &[]).unwrap();
-    bytes
+    proof_file::encode(proof, &[]).0
 }
 
 fn read_proof(bytes: &[u8]) -> Option<ProofOfNumber> {

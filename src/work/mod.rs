@@ -1,7 +1,8 @@
 //! The kinds of work, each in its own file, and what they share: the record of a finished job.
 //!
 //! An outcome is on disk before `run` returns it, and stays there until `clean_up`. A kill in between
-//! costs nothing: the next `run` returns the same outcome.
+//! costs nothing: the next `run` returns the same outcome. Only while the disk does not take its proof is an
+//! outcome in memory alone; the next `run` then builds both again from the files, which are all kept.
 
 mod cert;
 mod exercise;
@@ -107,8 +108,7 @@ pub fn run(
     observer: &mut dyn Observer,
 ) -> Result<Outcome, RunError> {
     job.validate().map_err(RunError::Refused)?;
-    let (work, dir) = (work_type(job), save_dir(job, &settings.folder));
-    let directory = dir.directory();
+    let directory = save_dir(job, &settings.folder).directory();
     let recalled = recall(job, settings, observer).map_err(|error| {
         RunError::Refused(format!(
             "cannot move the files of an earlier test in {}: {error}",
@@ -119,14 +119,32 @@ pub fn run(
         observer.note("an earlier run has finished this test");
         return Ok(outcome);
     }
-    let outcome = work.perform(&mut Driver::new(job.exponent, backend, stop, observer)?, settings)?;
-    let record = Finished { work: work.record_name(), aid: job.aid.clone(), outcome: outcome.clone() };
-    // Now, since a kill just before the clean-up would leave gigabytes behind for good.
-    let free_space = |()| if keeps_files(&outcome, settings) { Ok(()) } else { work.free_space(settings) };
-    if let Err(error) = dir.write_record(&record).and_then(free_space) {
+    let outcome =
+        work_type(job).perform(&mut Driver::new(job.exponent, backend, stop, observer)?, settings)?;
+    if !outcome.awaits_disk()
+        && let Err(error) = put_on_record(job, &outcome, settings)
+    {
         observer.note(&format!("WARNING: cannot update {}: {error}", directory.display()));
     }
     Ok(outcome)
+}
+
+fn put_on_record(job: &Job, outcome: &Outcome, settings: &Settings) -> io::Result<()> {
+    let work = work_type(job);
+    let record = Finished { work: work.record_name(), aid: job.aid.clone(), outcome: outcome.clone() };
+    save_dir(job, &settings.folder).write_record(&record)?;
+    // Now, since a kill just before the clean-up would leave gigabytes behind for good.
+    if keeps_files(outcome, settings) { Ok(()) } else { work.free_space(settings) }
+}
+
+/// Tries again to write a proof that the disk did not take. Until it has, the result must wait.
+pub fn write_proof(job: &Job, outcome: &mut Outcome, settings: &Settings) -> io::Result<()> {
+    if outcome.awaits_disk() {
+        outcome.proof.iter_mut().try_for_each(proof_file::write)?;
+        // The hand-in finds out for itself whether the folder can be written.
+        let _ = put_on_record(job, outcome, settings);
+    }
+    Ok(())
 }
 
 /// Deletes the files of a job whose result is synced, proof moved and line removed.

@@ -2,12 +2,13 @@
 
 use super::proof::{self, Collector};
 use super::{WorkType, gerbicz};
-use crate::driver::{Driver, RunError, Settings};
+use crate::driver::{Driver, RunError, Settings, Status};
 use crate::job::ResidueType;
 use crate::outcome::Outcome;
 use crate::residue::Exponent;
 use crate::store::proof_file;
 use crate::store::proof_residues::ProofResidues;
+use crate::store::save_dir::SaveDir;
 use crate::store::savefile::Format;
 use crate::theory::finding;
 use rug::Integer;
@@ -42,6 +43,16 @@ pub struct Prp<'a> {
     pub factors: &'a [Integer],
 }
 
+impl Prp<'_> {
+    fn save_dir(&self, settings: &Settings) -> SaveDir {
+        SaveDir::new(&settings.folder, &SAVEFILES, self.exponent)
+    }
+
+    fn residues(&self, settings: &Settings) -> ProofResidues {
+        ProofResidues::open(self.save_dir(settings), settings.tmp_dir.as_deref(), self.exponent)
+    }
+}
+
 impl WorkType for Prp<'_> {
     fn format(&self) -> &'static Format {
         &SAVEFILES
@@ -64,7 +75,12 @@ impl WorkType for Prp<'_> {
             finding::prp_base(exponent),
             [finding::reported_iteration(exponent, residue_type), self.total()],
         );
-        let mut collector = Collector::new(exponent, settings);
+        let iteration = Status::read(&self.save_dir(settings), self.total()).iteration;
+        if iteration == 0 {
+            let _ = ProofResidues::forget(&self.save_dir(settings));
+        }
+        let mut collector = Collector::new(exponent, self.residues(settings), settings);
+        collector.require_disk(iteration)?;
         let values = gerbicz::square(driver, settings, self.format(), &base, wanted, Some(&mut collector));
         collector.flush();
         let values = values?;
@@ -75,6 +91,7 @@ impl WorkType for Prp<'_> {
         if collector.power == 0 {
             return Ok(outcome);
         }
+        collector.require_disk(self.total())?;
         match proof::prove(&collector, last, driver) {
             Ok(proof) if proof.power() == 0 => {}
             Ok(proof) => {
@@ -90,9 +107,9 @@ impl WorkType for Prp<'_> {
     }
 
     fn free_space(&self, settings: &Settings) -> io::Result<()> {
-        if settings.keep_proof_residues {
-            return Ok(());
+        if !settings.keep_proof_residues {
+            self.residues(settings).clear()?;
         }
-        ProofResidues::new(&settings.folder, settings.tmp_dir.as_deref(), self.exponent).clear()
+        ProofResidues::forget(&self.save_dir(settings))
     }
 }

@@ -22,7 +22,7 @@ fn tune_stores_a_plan_that_the_next_run_takes() {
     run.exits(0).says("9941 tuned:").says("127 does not run on a device");
     assert!(run.count(" us: ") >= 3 && folder.text("tune.txt") == "PRPLL's", "{}", run.output);
     through_shim(&folder, "", &[]).exits(0).says("the one that -tune measured fastest");
-    folder.results().iter().for_each(assert_right);
+    assert_eq!(folder.results().iter().inspect(|result| assert_right(result)).count(), 2);
 }
 
 #[test]

@@ -19,8 +19,12 @@ fn each_residue_type_gives_its_known_value() {
         assert!(results[index]["res2048"].as_str().unwrap().ends_with(res64));
     }
     assert!(results[0]["res2048"].as_str().unwrap().starts_with("9c31911c5872a497"));
-    // Without factors, type 5 is type 1.
-    assert!(results[4..].iter().all(|result| result["residue-type"] == 1 && result["res64"] == known[0]));
+    // Without factors, type 5 is type 1, so the queue's last line was a duplicate of its first.
+    assert_eq!(results.len(), 4);
+    folder.write("worktodo.txt", "PRP=N/A,1,2,11239,-1,77,0,3,5\n");
+    on_cpu(&folder, "").exits(0);
+    let fifth = &folder.results()[4];
+    assert!(fifth["residue-type"] == 1 && fifth["res64"] == known[0], "{fifth}");
 }
 
 /// With blocks of 213, types 2 and 4 take their value from the very iteration that is resumed.

@@ -267,3 +267,19 @@ fn faults_are_never_injected_by_accident_or_in_silence() {
     survives(&folder, "", "flip:data:100");
     assert!(folder.text("gpuowl.log").contains("corrupted on purpose"));
 }
+
+/// An LL error may outlive its run in a savefile.
+#[test]
+fn a_result_is_marked_if_any_run_of_its_test_had_faults_injected() {
+    let (whole, begun, clean) = (prp_folder(SMALL), ll_folder(SMALL), ll_folder(SMALL));
+    survives(&whole, "", "flip:data:100");
+    with_faults(&begun, "-device cpu -iters 400", "flip:data:9000").exits(0);
+    for folder in [&begun, &clean] {
+        finish(folder, "");
+    }
+    for folder in [&whole, &begun] {
+        assert!(folder.text("results.txt").starts_with(r#"{"do-not-submit":"#));
+        assert!(!folder.text("results.txt").contains(r#""owl""#));
+    }
+    assert!(clean.result()["do-not-submit"].is_null() && clean.result()["program"]["name"] == "owl");
+}

@@ -230,3 +230,94 @@ fn a_fault_of_the_device_decides_no_verification() {
         .exits(1)
         .says("not a valid proof");
 }
+
+#[test]
+fn k10_a_proof_that_cannot_be_written_is_built_again_by_the_next_start() {
+    let folder = prp_folder(SMALL);
+    folder.write("proof-tmp", "a file where the folder belongs");
+    on_cpu(&folder, "-proof 3").exits(1).says("2003-3.proof cannot be written").says("will try again");
+    assert!(folder.results().is_empty() && folder.list("2003/proof").len() == 7);
+    fs::remove_file(folder.path("proof-tmp")).unwrap();
+    finish(&folder, "-proof 3").says("resuming at iteration 2000");
+    assert_proof(&folder, &folder.result(), 3);
+    assert!(!folder.has("2003"));
+}
+
+#[test]
+fn k10_a_proof_that_cannot_be_written_is_tried_again_while_owl_runs() {
+    let folder = prp_folder(SMALL);
+    folder.write("proof-tmp", "a file where the folder belongs");
+    let mut running = folder.start("-device cpu -proof 3 -wait");
+    running.wait_for("waiting for work");
+    fs::remove_file(folder.path("proof-tmp")).unwrap();
+    folder.write("worktodo.txt", prp_line(SMALL) + "# a change, which ends the wait\n");
+    running.wait_until(|_| !folder.has("2003"));
+    assert_eq!(running.kill().count("building the proof"), 1);
+    assert_proof(&folder, &right_result(&folder), 3);
+}
+
+/// A test of M2003 whose residues so far are below `disk/`.
+fn begun_on_disk(iterations: u32) -> Folder {
+    let folder = prp_folder(SMALL);
+    on_cpu(&folder, &format!("-proof 3 -tmpDir disk -iters {iterations}")).exits(0);
+    folder
+}
+
+fn rename(folder: &Folder, from: &str, to: &str) {
+    fs::rename(folder.path(from), folder.path(to)).unwrap();
+}
+
+#[test]
+fn k11_a_forgotten_or_changed_tmpdir_costs_no_residue() {
+    for second in ["", "-tmpDir other"] {
+        let folder = begun_on_disk(600);
+        on_cpu(&folder, &format!("-proof 3 -iters 600 {second}")).exits(0).never_says("not possible");
+        finish(&folder, "-proof 3");
+        assert_proof(&folder, &folder.result(), 3);
+        assert!(!folder.has("2003") && folder.list("disk").is_empty() && folder.list("other").is_empty());
+    }
+}
+
+/// The first residue is that of iteration 251.
+#[test]
+fn k11_a_test_waits_for_the_disk_of_its_residues() {
+    for (iterations, flag) in
+        [(1000, "-tmpDir disk"), (1000, ""), (1000, "-tmpDir other"), (200, "-tmpDir disk")]
+    {
+        let folder = begun_on_disk(iterations);
+        rename(&folder, "disk", "unmounted");
+        fs::create_dir(folder.path("disk")).unwrap();
+        on_cpu(&folder, &format!("-proof 3 {flag}"))
+            .exits(1)
+            .says("which is not there")
+            .never_says("resuming");
+        fs::remove_dir(folder.path("disk")).unwrap();
+        rename(&folder, "unmounted", "disk");
+        finish(&folder, "-proof 3");
+        assert_proof(&folder, &folder.result(), 3);
+    }
+}
+
+#[test]
+fn k11_residues_may_be_moved_or_given_up() {
+    let moved = begun_on_disk(1000);
+    rename(&moved, "disk", "other");
+    on_cpu(&moved, "-proof 3 -iters 400 -tmpDir other").exits(0);
+    finish(&moved, "-proof 3");
+    assert_proof(&moved, &moved.result(), 3);
+
+    let lost = begun_on_disk(400);
+    fs::remove_file(lost.path("disk/2003/proof/251")).unwrap();
+    finish(&lost, "-proof 3");
+    assert_proof(&lost, &lost.result(), 2);
+}
+
+/// Release 0.1.0 kept no record of the place.
+#[test]
+fn k11_a_tmpdir_without_the_residues_that_are_due_stops_a_test_without_a_record() {
+    let folder = begun_on_disk(1000);
+    fs::remove_file(folder.path("2003/2003.residues")).unwrap();
+    rename(&folder, "disk", "unmounted");
+    on_cpu(&folder, "-proof 3 -tmpDir disk").exits(1).says("which is not there");
+    finish(&folder, "-proof 0 -tmpDir disk");
+}

@@ -61,6 +61,14 @@ fn an_ll_test_of_0_2_0_knows_its_card_and_its_last_passed_trial() {
 }
 
 #[test]
+fn a_prp_test_of_0_2_0_knows_its_tmpdir_and_its_injected_faults() {
+    let folder = fixture_of("0.2.0", "prp-in-tmpdir");
+    finish(&folder, "-proof 2").says("resuming at iteration 1200");
+    assert_proof(&folder, &folder.result(), 2);
+    assert!(folder.result()["do-not-submit"].is_string());
+}
+
+#[test]
 fn prpll_s_folders_are_resumed() {
     let Some(data) = reference_data("prpll_s_folders_are_resumed") else { return };
     let prp = copy_of(&data.join("prpll/prp-in-progress"));

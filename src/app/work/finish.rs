@@ -108,6 +108,7 @@ impl Finished {
     pub fn hand_in(&mut self, flags: &Flags, settings: &Settings) -> Result<()> {
         let (lane, log) = (self.task.lane, self.task.log());
         let outbox = Outbox::new(flags.pool.as_deref());
+        work::write_proof(&self.task.identity.job, &mut self.outcome, settings)?;
         // A proof that cannot be moved holds up the clean-up, but never the result.
         let proof = self
             .outcome

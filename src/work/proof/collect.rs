@@ -1,8 +1,9 @@
 //! Chooses the power of a test's proof, and stores the residues that it will be built from.
 //!
-//! Trouble here never stops a test. It lowers the power, at worst to no proof at all.
+//! Residues that are lost lower the power, at worst to no proof at all. Only a whole directory that is
+//! absent stops a test, since it may come back.
 
-use crate::driver::{Monitor, Settings};
+use crate::driver::{Monitor, RunError, Settings};
 use crate::residue::{Exponent, Residue};
 use crate::store::proof_residues::ProofResidues;
 use crate::theory::fault::Checked;
@@ -22,7 +23,7 @@ fn lock(unwritten: &Unwritten) -> MutexGuard<'_, BTreeMap<u64, Residue>> {
 
 #[derive(Clone)]
 pub struct Collector {
-    pub residues: ProofResidues,
+    residues: ProofResidues,
     pub power: u32,
     exponent: Exponent,
     generations: u64,
@@ -40,15 +41,38 @@ pub fn describe_power(power: u32) -> String {
 }
 
 impl Collector {
-    pub fn new(exponent: Exponent, settings: &Settings) -> Self {
+    pub fn new(exponent: Exponent, residues: ProofResidues, settings: &Settings) -> Self {
         Self {
-            residues: ProofResidues::new(&settings.folder, settings.tmp_dir.as_deref(), exponent),
+            residues,
             power: settings.proof_power.unwrap_or_else(|| proof::default_power(exponent)),
             exponent,
             generations: settings.generations as u64,
             points: None,
             unwritten: Arc::default(),
         }
+    }
+
+    /// Fails if residues from before `iteration` may lie on a disk that is not there.
+    pub fn require_disk(&self, iteration: u64) -> Result<(), RunError> {
+        let Some(absent) = self.residues.absent().filter(|_| self.power > 0) else { return Ok(()) };
+        let is_in_use = absent == self.residues.directory() && self.residues.is_remembered(absent);
+        let points = proof::points(self.exponent, self.power);
+        let is_kept = |point: &u64| self.residues.has(*point) || lock(&self.unwritten).contains_key(point);
+        let complete = points.range(..iteration).all(is_kept);
+        if complete && !is_in_use {
+            return Ok(());
+        }
+        Err(RunError::Failed(format!(
+            "the proof residues of this test belong in {}, which is not there. Mount its disk, or give the \
+             -tmpDir that they have moved to. If they are lost, make that folder: the proof then has the \
+             power that is left",
+            absent.display()
+        )))
+    }
+
+    /// Whether the disk has the residue that every proof needs.
+    pub fn outlasts_run(&self) -> bool {
+        proof::points(self.exponent, 1).into_iter().all(|point| self.residues.has(point))
     }
 
     /// Settles the power for a run that starts at `iteration`, unless it is settled.
@@ -80,6 +104,11 @@ impl Collector {
                 gigabytes(free)
             );
             self.lower(|power| needed(power) <= free, &reason, monitor);
+        }
+        if self.power > 0
+            && let Err(error) = self.residues.remember()
+        {
+            monitor.note(format!("WARNING: cannot put {directory} on record for the proof: {error}"));
         }
         self.points = Some(proof::points(exponent, self.power));
     }

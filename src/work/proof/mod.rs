@@ -12,8 +12,8 @@ use crate::engine::Backend;
 use crate::job::ResidueType;
 use crate::outcome::ProofFile;
 use crate::residue::Residue;
+use crate::store::ReadError;
 use crate::store::proof_file::{self, ProofOfNumber};
-use crate::store::{ReadError, durable};
 use crate::theory::fault::{self, Fault, judge_roundoff};
 use crate::theory::finding;
 use crate::theory::interruptible::Interruptible;
@@ -21,8 +21,9 @@ use crate::theory::proof::{self, Proof, Scheme};
 use collect::describe_power;
 use rug::Integer;
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::BufReader;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 /// A proof that is wrong in spite of good checksums is tried at this many lower powers. Each takes
@@ -91,7 +92,8 @@ pub fn prove(collector: &Collector, last: &Residue, driver: &mut Driver) -> Resu
     })
 }
 
-/// Writes a proof where it waits for its result. If the disk is full, the residues make room for it.
+/// Writes a proof where it waits for its result. One that cannot be written is kept for another try, unless
+/// the disk has taken nothing from which a later run could build it again.
 pub fn stage(
     proof: &Proof,
     factors: &[Integer],
@@ -100,30 +102,15 @@ pub fn stage(
     monitor: &mut Monitor,
 ) -> Option<ProofFile> {
     let path = proof_file::staging_path(&settings.folder, proof.last.exponent(), proof.power());
-    let write = || -> io::Result<String> {
-        let mut md5 = String::new();
-        path.parent().map_or(Ok(()), durable::create_dir)?;
-        durable::write_with(&path, |file| {
-            proof_file::write(file, proof, factors).map(|digest| md5 = digest)
-        })?;
-        Ok(md5)
-    };
-    let written = write().or_else(|error| match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded if !settings.keeps_proof_residues() => {
-            collector.residues.clear().and_then(|()| write())
-        }
-        _ => Err(error),
-    });
-    match written {
-        Ok(md5) => {
-            monitor.note(format!("the proof of power {} is verified", proof.power()));
-            Some(ProofFile { path, power: proof.power(), md5 })
-        }
-        Err(error) => {
-            monitor
-                .note(format!("WARNING: cannot write {}: {error}; the result has no proof", path.display()));
+    let (bytes, md5) = proof_file::encode(proof, factors);
+    let mut file = ProofFile { path, power: proof.power(), md5, unwritten: Some(Arc::new(bytes)) };
+    monitor.note(format!("the proof of power {} is verified", file.power));
+    match proof_file::write(&mut file) {
+        Err(error) if !collector.outlasts_run() => {
+            monitor.note(format!("WARNING: {error}; the result has no proof"));
             None
         }
+        _ => Some(file),
     }
 }
 
