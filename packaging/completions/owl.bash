@@ -23,7 +23,7 @@ _owl() {
 
     case "${cmd}" in
         owl)
-            opts="-dir -user -cpu -results -pool -wait -smallest -iters -log -shift -device -uid -pci -allowCpu -workers -throttle -maxAlloc -proof -tmpDir -keep -save -saveEvery -noclean -block -fft -carry -wg -arith -time -prp -ll -status -verify -bench -tune -stress -selfcheck -roe -sizes -dump -version -help"
+            opts="-dir -user -cpu -results -pool -wait -smallest -iters -maxTime -log -shift -device -uid -pci -allowCpu -workers -throttle -maxAlloc -proof -tmpDir -keep -save -saveEvery -noclean -block -fft -carry -wg -arith -time -status -json -pause -resume -finish -stop -onEvent -unsent -markSent -prp -ll -giveBack -verify -bench -tune -stress -selfcheck -roe -sizes -dump -version -help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -56,6 +56,10 @@ _owl() {
                     return 0
                     ;;
                 -iters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -maxTime)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -131,6 +135,10 @@ _owl() {
                     return 0
                     ;;
                 -arith)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -onEvent)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -1,16 +1,17 @@
-complete -c owl -o dir -d 'Work folder; other relative paths start from it [default: the current folder]' -r -f -a "(__fish_complete_directories)"
+complete -c owl -o dir -d 'Work folder, created if need be; other relative paths start from it [default: the current folder]' -r -f -a "(__fish_complete_directories)"
 complete -c owl -o user -d 'PrimeNet user name, for result lines' -r
 complete -c owl -o cpu -d 'Name of this computer, for result lines' -r
 complete -c owl -o results -d 'Append results to FILE' -r -F
 complete -c owl -o pool -d 'Draw lines from DIR/worktodo.txt, and put results and proofs in DIR' -r -f -a "(__fish_complete_directories)"
 complete -c owl -o iters -d 'Stop after N more squarings, and print the iteration and its res64' -r
+complete -c owl -o maxTime -d 'Save and exit within a time such as 11h30m, 45m or 90s; exit code 4 if work remains' -r
 complete -c owl -o log -d 'Log progress every N iterations [default: 20000]' -r
 complete -c owl -o shift -d 'Shift a new test\'s value by N bits; 0 for none [default: random for LL, 0 for PRP]' -r
 complete -c owl -o device -d 'A device number, a list such as 0,1, all (every GPU) or cpu [default: 0]' -r
 complete -c owl -o uid -d 'Choose the device by its unique ID' -r
 complete -c owl -o pci -d 'Choose the device by its PCI address, such as 0a:00.0' -r
 complete -c owl -o workers -d 'Run N tests at once on each device' -r
-complete -c owl -o throttle -d 'Let the device work only this share of the time' -r
+complete -c owl -o throttle -d 'Let the device work only this share of the time; given alone, tells a running owl so' -r
 complete -c owl -o maxAlloc -d 'Most device memory for one test: MiB, or a size such as 3G' -r
 complete -c owl -o proof -d 'Power of PRP proofs; 0 for none [default: by exponent]' -r
 complete -c owl -o tmpDir -d 'Keep a proof\'s temporary residues under DIR' -r -f -a "(__fish_complete_directories)"
@@ -22,6 +23,7 @@ complete -c owl -o fft -d 'Force a transform size (7.5M) or shape (2048x3840)' -
 complete -c owl -o carry -d 'Force the fused (short) or the unfused (long) carry' -r
 complete -c owl -o wg -d 'Force the work-group width' -r
 complete -c owl -o arith -d 'Force the floating-point or the integer transform' -r
+complete -c owl -o onEvent -d 'Run PROGRAM on a result, a prime, a factor and a failure, with JSON on its input' -r -F
 complete -c owl -o prp -d 'Run one PRP test of 2^E-1 and write its result' -r
 complete -c owl -o ll -d 'Run one Lucas-Lehmer test of 2^E-1 and write its result' -r
 complete -c owl -o verify -d 'Check a PRP proof' -r -F
@@ -35,7 +37,15 @@ complete -c owl -o smallest -d 'Run the smallest exponent first'
 complete -c owl -o allowCpu -d 'Let a CPU take a test that ran on a GPU, or that needs over a month'
 complete -c owl -o noclean -d 'Keep the savefiles after the result'
 complete -c owl -o time -d 'Print the time taken by each kernel'
-complete -c owl -o status -d 'Show the queue, its progress and the expected finish; uses no device'
+complete -c owl -o status -d 'Show the running owl, the queue and its expected finish; uses no device'
+complete -c owl -o json -d 'Give the status as one JSON object'
+complete -c owl -o pause -d 'Make the running owl save and leave its devices idle'
+complete -c owl -o resume -d 'End a pause; without one, take back -finish'
+complete -c owl -o finish -d 'Make the running owl exit when the work under way is done'
+complete -c owl -o stop -d 'Make the running owl save and exit'
+complete -c owl -o unsent -d 'Print the result lines that have not been sent'
+complete -c owl -o markSent -d 'Record those lines as sent, and release their proofs for upload'
+complete -c owl -o giveBack -d 'Return this folder\'s lines to its pool, with their progress'
 complete -c owl -o selfcheck -d 'Test the OpenCL installation and print a report'
 complete -c owl -o sizes -d 'List the transform sizes and their exponents'
 complete -c owl -o version -d 'Print the version'

@@ -6,11 +6,15 @@ use super::screen::{self, Stream};
 use super::stop;
 use crate::files::lock::Patience;
 use crate::files::results::TIME_FORMAT;
-use crate::store::create;
+use crate::store::{create, durable};
 use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+/// A log of this size gets the name `NAME.old`, in place of the one that had it.
+const LONGEST_LOG: u64 = 16 << 20;
 
 /// For an answer, of which no line may be lost: it waits for a slow reader, as a log's lines never do.
 pub fn print(text: &str) {
@@ -20,6 +24,17 @@ pub fn print(text: &str) {
 
 pub fn complain(text: &str) {
     screen::show(Stream::Error, &format!("owl: {text}"));
+}
+
+fn append(log: &Path, text: &str) -> io::Result<()> {
+    static ROTATION: Mutex<()> = Mutex::new(());
+    let rotation = ROTATION.lock();
+    // A link leads to a file that is somebody else's to look after.
+    if log.symlink_metadata().is_ok_and(|log| log.is_file() && log.len() >= LONGEST_LOG) {
+        let _ = std::fs::rename(log, durable::with_suffix(log, ".old"));
+    }
+    drop(rotation);
+    create::open(log, File::options().append(true))?.write_all(format!("{text}\n").as_bytes())
 }
 
 /// Dated lines for the console and, if there is one, a log file.
@@ -48,8 +63,7 @@ impl Log {
         let dated = dated.join("\n");
         // Opened for each line, so that the log can be moved or deleted while owl runs.
         if let Some(path) = &self.0
-            && let Err(error) = create::open(path, File::options().append(true))
-                .and_then(|mut file| file.write_all(format!("{dated}\n").as_bytes()))
+            && let Err(error) = append(path, &dated)
             && !WARNED.swap(true, Ordering::Relaxed)
         {
             complain(&format!("{} cannot be written: {error}; going on without it", path.display()));

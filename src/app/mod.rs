@@ -3,9 +3,13 @@
 mod cli;
 mod console;
 mod devices;
+mod discovery;
+mod events;
 mod modes;
 mod progress;
+mod remote;
 mod screen;
+mod sending;
 mod status;
 mod stop;
 mod tools;
@@ -14,6 +18,7 @@ mod work;
 use crate::driver::Settings;
 use crate::job::{Job, Kind};
 use cli::{Flags, Invocation};
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +29,8 @@ enum Exit {
     Usage = 2,
     /// The run ended with work lines that it could not run.
     LinesLeft = 3,
+    /// A run with `-maxTime` ran out of time, and work remains.
+    OutOfTime = 4,
 }
 
 pub fn main() -> ExitCode {
@@ -41,6 +48,7 @@ pub fn main() -> ExitCode {
         }
     };
     stop::linger(exit);
+    keep_window_open();
     if exit == Exit::Failure {
         // The driver of a hung device may never return from its exit handlers.
         crate::os::exit_now(exit as u8);
@@ -48,7 +56,16 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn run(Invocation { flags, ignored }: &Invocation) -> anyhow::Result<Exit> {
+/// After a double click, the window would close before anybody had read it.
+fn keep_window_open() {
+    let is_double_click = std::env::args_os().len() == 1 && crate::os::has_own_console();
+    if is_double_click && std::io::stdin().is_terminal() && !stop::requested() {
+        console::print("Press Enter to close this window.");
+        let _ = std::io::stdin().read_line(&mut String::new());
+    }
+}
+
+fn run(Invocation { flags, ignored, steers }: &Invocation) -> anyhow::Result<Exit> {
     if flags.help {
         console::print(&format!("{}\nDevices:", cli::help()));
         console::print(&devices::listing());
@@ -57,6 +74,9 @@ fn run(Invocation { flags, ignored }: &Invocation) -> anyhow::Result<Exit> {
     if flags.version {
         console::print(concat!("owl ", env!("CARGO_PKG_VERSION")));
         return Ok(Exit::Done);
+    }
+    if *steers {
+        return remote::steer(flags.order(), flags.throttle).map(|()| Exit::Done);
     }
     if !ignored.is_empty() {
         let names = ignored.join(", ");

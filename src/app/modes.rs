@@ -1,11 +1,11 @@
-//! What owl does in place of the queue. None of it writes a result or a log, or locks the folder.
+//! What owl does in place of the queue. None of it writes a result, and only `-giveBack` locks the folder.
 
 use super::cli::Flags;
 use super::console::{self, Log, print};
 use super::devices::{self, Target};
 use super::progress::{Display, time_left};
 use super::status::Listing;
-use super::{status, stop, tools};
+use super::{sending, status, stop, tools};
 use crate::device::Device;
 use crate::driver::RunError;
 use crate::residue::Exponent;
@@ -25,6 +25,12 @@ pub fn run(flags: &Flags) -> Option<Result<()>> {
         &tools::Context { options: devices::options(flags), print: Arc::new(print), stop: &stop::FLAG };
     Some(if flags.status {
         status::show(flags)
+    } else if flags.unsent {
+        sending::unsent(flags)
+    } else if flags.mark_sent {
+        sending::mark_sent(flags)
+    } else if flags.give_back {
+        super::work::give_back(flags)
     } else if let Some(proof) = &flags.verify {
         verify(flags, proof)
     } else if let Some(duration) = flags.stress {

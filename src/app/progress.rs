@@ -9,6 +9,9 @@ use crate::engine::Description;
 use crate::job::Job;
 use std::time::Duration;
 
+/// Hears the progress and the last round-off.
+type Listener = Box<dyn Fn(&Progress, Option<f64>)>;
+
 pub struct Display {
     log: Log,
     bar: Bar,
@@ -18,6 +21,7 @@ pub struct Display {
     /// Whether unchecked reports are printed as well as logged.
     prints_all: bool,
     roundoff: Option<f64>,
+    pub listener: Option<Listener>,
 }
 
 /// `1d 02:48`, or `00:03:20` with seconds when it is under a day.
@@ -49,7 +53,15 @@ fn eta(progress: &Progress) -> String {
 impl Display {
     pub fn new(title: &str, log: Log) -> Self {
         let (lead, title) = (String::new(), title.to_owned());
-        Self { log, bar: Bar::new(), lead, title, prints_all: !screen::shows_bars(), roundoff: None }
+        Self {
+            log,
+            bar: Bar::new(),
+            lead,
+            title,
+            prints_all: !screen::shows_bars(),
+            roundoff: None,
+            listener: None,
+        }
     }
 
     /// With `prints_all`, a terminal too gets every line of the log.
@@ -75,6 +87,7 @@ impl Observer for Display {
     }
 
     fn progress(&mut self, progress: &Progress) {
+        self.listener.iter().for_each(|listener| listener(progress, self.roundoff));
         if !screen::shows_bars() {
             return;
         }
@@ -90,6 +103,7 @@ impl Observer for Display {
     fn report(&mut self, report: &Report) {
         let Report { progress, res64, mark, tag, roundoff } = *report;
         self.roundoff = roundoff.or(self.roundoff);
+        self.listener.iter().for_each(|listener| listener(&progress, self.roundoff));
         let letters = match mark {
             Mark::Unchecked => tag,
             Mark::Passed => "OK",

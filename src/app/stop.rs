@@ -2,15 +2,19 @@
 //!
 //! The first request sets [`FLAG`], and work that has something to save ends by itself. What is left
 //! after that, such as a driver's compiler, is abandoned. A second request ends the process at once.
+//! A warning that time is up, from `-maxTime` or the system, is a request that never counts as the second.
 
 use super::screen::{self, Stream};
 use super::{Exit, console};
 use crate::os;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 pub static FLAG: AtomicBool = AtomicBool::new(false);
+static FOLLOWERS: Mutex<Vec<Weak<AtomicBool>>> = Mutex::new(Vec::new());
+static HAS_LIMIT: AtomicBool = AtomicBool::new(false);
+static OUT_OF_TIME: AtomicBool = AtomicBool::new(false);
 static UNSAVED: AtomicUsize = AtomicUsize::new(0);
 static EXIT_IF_ABANDONED: AtomicU8 = AtomicU8::new(Exit::Done as u8);
 
@@ -23,8 +27,44 @@ pub fn requested() -> bool {
     FLAG.load(SeqCst)
 }
 
+/// A flag that a stop raises too, and that can be raised by itself.
+pub fn new_flag() -> Arc<AtomicBool> {
+    let mut followers = FOLLOWERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let flag = Arc::new(AtomicBool::new(requested()));
+    followers.retain(|follower| follower.strong_count() > 0);
+    followers.push(Arc::downgrade(&flag));
+    flag
+}
+
+/// Asks for a stop early enough to save within `limit`: a tenth before it, from 3 s to a minute.
+pub fn limit_time(limit: Duration) {
+    let margin = (limit / 10).clamp(Duration::from_secs(3), Duration::from_secs(60)).min(limit / 2);
+    HAS_LIMIT.store(true, SeqCst);
+    std::thread::spawn(move || {
+        std::thread::sleep(limit - margin);
+        on_warning();
+    });
+}
+
+/// Whether a run with a time limit was stopped by that or by a warning.
+pub fn is_out_of_time() -> bool {
+    OUT_OF_TIME.load(SeqCst)
+}
+
+fn on_warning() {
+    if requested() {
+        return;
+    }
+    if HAS_LIMIT.load(SeqCst) {
+        OUT_OF_TIME.store(true, SeqCst);
+        let _ = EXIT_IF_ABANDONED.compare_exchange(Exit::Done as u8, Exit::OutOfTime as u8, SeqCst, SeqCst);
+    }
+    screen::show(Stream::Output, "time is up: saving and stopping");
+    request();
+}
+
 pub fn install() {
-    if let Err(error) = os::on_stop_request(on_request) {
+    if let Err(error) = os::on_warning(on_warning).and(os::on_stop_request(on_request)) {
         console::complain(&format!("Ctrl-C will stop owl without saving: {error}"));
     }
 }
@@ -34,9 +74,10 @@ pub fn fail_if_abandoned() {
     EXIT_IF_ABANDONED.store(Exit::Failure as u8, SeqCst);
 }
 
-/// Waits until the output has been read. A stop ends that wait, and the process with this code.
+/// Waits for the programs of `-onEvent`, and until the output has been read. A stop ends that wait, and the process with this code.
 pub fn linger(exit: Exit) {
     EXIT_IF_ABANDONED.store(exit as u8, SeqCst);
+    super::events::wait_a_moment();
     screen::flush(Duration::MAX);
 }
 
@@ -55,6 +96,8 @@ pub fn request() {
     if FLAG.swap(true, SeqCst) {
         return;
     }
+    let followers = FOLLOWERS.lock().unwrap_or_else(PoisonError::into_inner);
+    followers.iter().filter_map(Weak::upgrade).for_each(|flag| flag.store(true, SeqCst));
     std::thread::spawn(|| {
         std::thread::sleep(GRACE);
         while UNSAVED.load(SeqCst) > 0 {

@@ -30,7 +30,20 @@ impl FolderLock {
 
     fn take(folder: &Path, lock: Lock) -> io::Result<Option<Self>> {
         let mut claim = Self { path: folder.join(FILE_NAME), lock, held: None };
-        Ok(claim.renew()?.then_some(claim))
+        // `is_worked_in` holds the lock for an instant.
+        for _ in 0..25 {
+            if claim.renew()? {
+                return Ok(Some(claim));
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        Ok(None)
+    }
+
+    /// Whether an owl works in `folder`. It changes nothing there.
+    pub fn is_worked_in(folder: &Path) -> bool {
+        let lock = File::open(folder.join(FILE_NAME));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Takes the lock again if its file was deleted. False if another owl was quicker.

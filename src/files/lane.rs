@@ -5,7 +5,7 @@
 
 use super::{here, name_between, paths_in};
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lane(Option<u32>);
@@ -15,15 +15,20 @@ impl Lane {
 
     /// The lanes that have a queue, numbered ones first; or else the one that the folder has used.
     pub fn all() -> Vec<Self> {
+        Self::all_in(here())
+    }
+
+    pub fn all_in(folder: &Path) -> Vec<Self> {
+        let exists = |name: PathBuf| folder.join(name).symlink_metadata().is_ok();
         let number = |path: PathBuf| name_between(&path, "worktodo-", ".txt")?.parse().ok();
-        let mut numbers: Vec<u32> = paths_in(here()).filter_map(number).collect();
+        let mut numbers: Vec<u32> = paths_in(folder).filter_map(number).collect();
         numbers.sort_unstable();
         numbers.dedup();
         let lanes = numbers.into_iter().map(|number| Self(Some(number))).chain([Self::PLAIN]);
-        let mut lanes: Vec<Self> = lanes.filter(|lane| lane.work().symlink_metadata().is_ok()).collect();
+        let mut lanes: Vec<Self> = lanes.filter(|lane| exists(lane.work())).collect();
         if lanes.is_empty() {
             let first = Self(Some(0));
-            lanes.push(if first.log().exists() || first.results().exists() { first } else { Self::PLAIN });
+            lanes.push(if exists(first.log()) || exists(first.results()) { first } else { Self::PLAIN });
         }
         lanes
     }

@@ -2,15 +2,21 @@
 //!
 //! The work folder is the current directory, so its files are named by relative paths.
 
+pub mod additions;
 pub mod client;
 pub mod config;
 pub mod folder_lock;
 pub mod lane;
 pub mod lock;
+pub mod members;
+pub mod outbox;
 pub mod pool;
 pub mod queue;
+pub mod request;
 pub mod results;
 mod rewrite;
+pub mod sent;
+pub mod snapshot;
 pub mod text;
 pub mod work_line;
 

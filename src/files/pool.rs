@@ -7,10 +7,12 @@
 //! 2. The pool's line becomes a comment that bears the token. No other owl can take it now.
 //! 3. The line is added to the folder's queue, unless it is there.
 //! 4. The comment is removed, then the token. Only now may the job start.
+//!
+//! The way back passes through the same states in reverse, so [`settle`] undoes one that was cut short.
 
 use super::lock::Patience;
 use super::queue::{LockedQueue, copy_of};
-use super::text::{Edit, TextFile};
+use super::text::{Edit, Line, TextFile};
 use super::{here, work_line};
 use crate::job::{Job, Kind};
 use crate::store::{cert, durable};
@@ -24,12 +26,40 @@ pub fn cert_file(job: &Job) -> Option<PathBuf> {
     matches!(job.kind, Kind::Cert { .. }).then(|| cert::path(here(), job.exponent))
 }
 
-/// Moves the line of `job`, with its copies, from `pool` to the queue `local`.
-pub fn take(pool: &mut LockedQueue, job: &Job, local: &Path, patience: Patience) -> io::Result<()> {
+fn new_token(pool: &mut LockedQueue, local: &Path, patience: Patience) -> io::Result<String> {
     // An earlier move may have failed half-way, and its token is about to be replaced.
     complete(pool, local, patience)?;
     let token = format!("# owl claim 1 {:016x}: ", fastrand::u64(..));
-    durable::write(Path::new(TOKEN_FILE), token.as_bytes())?;
+    durable::write(Path::new(TOKEN_FILE), token.as_bytes()).map(|()| token)
+}
+
+/// Moves `text`, the line of `job`, from the queue `local` to the top of `pool`.
+pub fn give_back(
+    pool: &mut LockedQueue,
+    job: &Job,
+    text: &str,
+    local: &Path,
+    patience: Patience,
+) -> io::Result<()> {
+    let claimed = new_token(pool, local, patience)? + text;
+    let claim = |file: &TextFile| {
+        let mut file = file.edited(|line| if line.text == claimed { Edit::Remove } else { Edit::Keep });
+        file.push_front(&claimed);
+        file
+    };
+    pool.edit(claim, patience)?;
+    LockedQueue::open(local, patience)?.remove(copy_of(job), patience)?;
+    if let Some(name) = cert_file(job).filter(|name| name.exists()) {
+        durable::rename(&name, &pool.queue.path.with_file_name(&name))?;
+    }
+    let release = |line: &Line| if line.text == claimed { Edit::Replace(text.into()) } else { Edit::Keep };
+    pool.edit(|file| file.edited(release), patience)?;
+    durable::remove(Path::new(TOKEN_FILE))
+}
+
+/// Moves the line of `job`, with its copies, from `pool` to the queue `local`.
+pub fn take(pool: &mut LockedQueue, job: &Job, local: &Path, patience: Patience) -> io::Result<()> {
+    let token = new_token(pool, local, patience)?;
     let claim = |file: &TextFile| {
         // An attempt that was overtaken may have been completed by another owl.
         let (is_copy, mut claimed) = (copy_of(job), file.lines().any(|line| line.text.starts_with(&token)));

@@ -155,6 +155,10 @@ impl TextFile {
         self.bytes.extend([self.missing_end(), line].concat());
     }
 
+    pub fn push_front(&mut self, text: &str) {
+        self.bytes.splice(self.mark..self.mark, self.new_line(text));
+    }
+
     /// At least `length` bytes that can follow the file and mean nothing.
     pub fn room(&self, length: usize) -> Vec<u8> {
         [self.missing_end(), self.filler(length + 6)].concat()

@@ -8,12 +8,12 @@
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
-pub use unix::{exit_now, follow_folder, is_named, on_stop_request, open_alone};
+pub use unix::*;
 
 #[cfg(windows)]
 mod windows;
 #[cfg(windows)]
-pub use windows::{exit_now, follow_folder, is_named, on_stop_request, open_alone};
+pub use windows::*;
 
 /// Whether other programs can write to a file that [`open_alone`] has opened.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,9 @@ use super::Company;
 use std::fs::{File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 /// Calls `handler`, on a thread of its own, for each SIGINT, SIGTERM and SIGHUP.
 ///
@@ -18,6 +20,57 @@ pub fn on_stop_request(handler: fn()) -> io::Result<()> {
         ignore(libc::SIGHUP);
     }
     Ok(())
+}
+
+fn warning_signals() -> libc::sigset_t {
+    // SAFETY: all zeros is a valid `sigset_t`, and the calls only fill it in.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, libc::SIGUSR1);
+        libc::sigaddset(&mut signals, libc::SIGUSR2);
+        signals
+    }
+}
+
+/// Calls `handler`, on a thread of its own, for SIGUSR1 and SIGUSR2. Call it before any thread starts.
+///
+/// The signals are blocked and waited for, since the LLVM in a driver sets handlers of its own for them.
+pub fn on_warning(handler: fn()) -> io::Result<()> {
+    let signals = warning_signals();
+    // SAFETY: the set is initialised, and the old one is not asked for.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut()) };
+    let wait = move || {
+        // SAFETY: both pointers are to live values.
+        while unsafe { libc::sigwait(&signals, &mut 0) } == 0 {
+            handler();
+        }
+    };
+    std::thread::Builder::new().spawn(wait).map(drop)
+}
+
+/// Keeps a Ctrl-C that is meant for owl, and owl's blocked signals, from the program that this starts.
+pub fn apart(command: &mut Command) -> &mut Command {
+    let signals = warning_signals();
+    // SAFETY: after the fork only `pthread_sigmask` is called, which is async-signal-safe.
+    unsafe {
+        command.process_group(0).pre_exec(move || {
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, std::ptr::null_mut());
+            Ok(())
+        })
+    }
+}
+
+/// Here the user decides when the machine sleeps, as with `systemd-inhibit` or `caffeinate`.
+pub struct Awake;
+
+pub fn keep_awake() -> Awake {
+    Awake
+}
+
+/// Only Windows opens a console for a program that is started by a double click.
+pub fn has_own_console() -> bool {
+    false
 }
 
 /// Ignores `signal`, and tells whether it was ignored already.

@@ -45,6 +45,25 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     sync_parent(from)
 }
 
+/// Moves a file, or a directory with all that it holds, into place beside what is there already.
+/// One that is missing is no error, so a move that was cut short can be repeated.
+pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.exists() {
+        return Ok(());
+    }
+    create_dir(create::folder_of(to))?;
+    if !from.is_dir() {
+        return rename(from, to);
+    }
+    if fs::rename(from, to).is_ok() {
+        return sync_parent(to);
+    }
+    for entry in fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()? {
+        move_tree(&entry.path(), &to.join(entry.file_name()))?;
+    }
+    fs::remove_dir(from)
+}
+
 /// Deletes a file for good. One that is missing is no error.
 pub fn remove(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {

@@ -79,6 +79,16 @@ impl ProofResidues {
         Ok(())
     }
 
+    /// Moves all residues beside the savefiles, so that the two can travel together. Gives the directories
+    /// on record that are not there, which are given up.
+    pub fn gather(&self) -> io::Result<Vec<PathBuf>> {
+        let lost = self.remembered.directories.iter().filter(|other| !other.is_dir()).cloned().collect();
+        for directory in self.outside() {
+            durable::move_tree(directory, &self.save_dir.directory().join("proof"))?;
+        }
+        Self::forget(&self.save_dir).map(|()| lost)
+    }
+
     pub fn file_size(&self) -> u64 {
         4 + word_bytes(self.exponent)
     }

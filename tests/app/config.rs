@@ -49,7 +49,7 @@ fn an_error_names_the_line_and_changes_nothing() {
 fn a_missing_device_is_not_replaced() {
     let folder = sample("14-no-such-device");
     folder.run("").exits(1).says("there is no device 99").says("  0: ");
-    assert_eq!(folder.list(""), ["config.txt", "worktodo.txt"]);
+    assert_eq!(folder.list(""), ["config.txt", "owl-status.json", "owl.lock", "worktodo.txt"]);
 }
 
 #[test]

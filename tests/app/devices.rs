@@ -19,7 +19,7 @@ fn without_devices(arguments: &str, check: impl Fn(&Folder, &Run, &str)) {
 }
 
 /// Hides any real GPU, so that the numbering is the same on every machine.
-fn on_pocl(folder: &Folder, arguments: &str) -> std::process::Command {
+pub fn on_pocl(folder: &Folder, arguments: &str) -> std::process::Command {
     folder.write("pocl/pocl.icd", std::fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap());
     let mut command = folder.command(arguments);
     command.env("OCL_ICD_VENDORS", folder.path("pocl")).env("POCL_DEVICES", "pthread pthread");

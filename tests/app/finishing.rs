@@ -18,7 +18,7 @@ fn assert_all_handed_in(folder: &Folder) {
     assert_eq!(folder.text("worktodo.txt"), "# end\n");
     assert_eq!(folder.list("proof"), ["1277-1.proof"]);
     let is_litter = |name: &String| name.ends_with(".lck") || name.starts_with("owl-") || name == "1277";
-    assert_eq!(folder.list("").into_iter().find(is_litter), None);
+    assert_eq!(folder.list("").into_iter().filter(is_litter).find(|name| name != "owl-status.json"), None);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_receipt_of_version_1_is_honoured() {
     let folder = Folder::with_work(format!("DoubleCheck={AID},1277,60,1\n"));
     folder.write("owl-reported-1277.json", include_str!("fixtures/receipt-1.json"));
     folder.run("-device cpu").exits(0).never_says("starting");
-    assert_eq!(folder.list(""), ["gpuowl.log", "owl.lock", "worktodo.txt"]);
+    assert_eq!(folder.list(""), ["gpuowl.log", "owl-status.json", "owl.lock", "worktodo.txt"]);
     assert_eq!(folder.text("worktodo.txt"), "");
 }
 

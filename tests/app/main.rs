@@ -9,6 +9,7 @@ mod appends;
 mod client;
 mod config;
 mod devices;
+mod events;
 mod finishing;
 mod flags;
 mod growth;
@@ -18,7 +19,9 @@ mod permissions;
 mod pool;
 mod queue;
 mod returns;
+mod sending;
 mod signals;
+mod steering;
 mod work_files;
 
 use common::{Folder, Run, Running, run};

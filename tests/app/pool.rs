@@ -1,6 +1,7 @@
 //! `-pool`: many processes on one queue, with no line taken twice or lost.
 
 use crate::common::{Folder, Running, assert_right};
+use crate::steering::status;
 use crate::{AID, ENDLESS, at_every_call, primes_from, summary};
 use std::fs::{self, File};
 use std::io::Write;
@@ -84,7 +85,7 @@ fn proofs_go_to_the_pool_and_cert_files_come_from_it() {
     folder.write("pool/M127.cert", [3; 16]);
     folder.run(&format!("{} -proof 1", member(0))).exits(3).says("pool/worktodo.txt line 3: skipped");
     assert_eq!(summary(&folder.results_in("pool/results.txt")), ["Cert 127 0123", "PRP-3 1277"]);
-    assert_eq!(folder.list("pool"), ["owl.lock", "proof", "results.txt", "worktodo.txt"]);
+    assert_eq!(folder.list("pool"), ["owl-members", "owl.lock", "proof", "results.txt", "worktodo.txt"]);
     assert_eq!(folder.list("pool/proof"), ["1277-1.proof"]);
 }
 
@@ -122,4 +123,57 @@ fn a_claim_of_version_1_is_completed_by_its_owner_alone() {
     folder.run(&member(0)).exits(0);
     assert_eq!(sorted_results(&folder), ["LL 127"]);
     assert_eq!(folder.text("pool/worktodo.txt"), "");
+}
+
+#[test]
+fn lines_come_back_to_the_pool_with_their_progress() {
+    let folder = pool_of("PRP=4423\nTest=127\n");
+    let other_disk = tempfile::tempdir_in("/dev/shm").unwrap();
+    let first = format!("{} -proof 3 -tmpDir {}", member(0), other_disk.path().display());
+    folder.run(&format!("{first} -iters 3000")).exits(0);
+    for place in ["-dir pool", &member(1)] {
+        let pool = &status(&folder, place)["pool"];
+        let job = &pool["members"][0]["jobs"][0];
+        assert_eq!([&pool["queued"], &job["exponent"], &job["iteration"]], [1, 4423, 3000]);
+    }
+    folder.run("-dir pool -status").says("0: no owl is running, and owl -giveBack").says("M4423: 3000 of");
+
+    folder.write("0/worktodo.txt", folder.text("0/worktodo.txt") + "# mine\nCert=1,2,127,-1,5\n");
+    folder.write("0/M127.cert", [3; 16]);
+    folder.run("-dir 0 -giveBack").exits(0);
+    assert_eq!(folder.text("pool/worktodo.txt"), "PRP=4423\nCert=1,2,127,-1,5\nTest=127\n");
+    assert_eq!(folder.text("0/worktodo.txt"), "# mine\n");
+    folder.run(&format!("{} -proof 3", member(1))).exits(0).says("resuming at iteration 3000");
+    let results = folder.results_in("pool/results.txt");
+    assert_eq!(summary(&results), ["Cert 127", "PRP-3 4423", "LL 127"]);
+    assert_right(&results[1]);
+    folder.run("-device cpu -verify pool/proof/4423-3.proof").exits(0);
+}
+
+#[test]
+fn a_running_owl_keeps_its_lines() {
+    let folder = pool_of(&format!("Test={ENDLESS}\n"));
+    let mut owl = folder.start(&member(0));
+    owl.wait_for("starting");
+    folder.run("-dir 0 -giveBack").exits(1).says("another owl is using");
+    assert_eq!(status(&folder, "-dir pool")["pool"]["members"][0]["running"], true);
+    owl.kill();
+    folder.run("-dir 0 -giveBack").exits(0).says("returned LL M1000003");
+    folder.run("-dir 1 -giveBack").exits(1).says("no pool");
+}
+
+#[test]
+fn a_kill_at_any_step_of_the_way_back_loses_and_doubles_nothing() {
+    let prepare = || {
+        let folder = pool_of("Test=127\n");
+        folder.run(&format!("{} -iters 50", member(0))).exits(0);
+        folder
+    };
+    let give_back = format!("{} -giveBack", member(0));
+    at_every_call(&["fsync", "rename", "renameat2"], "signal=KILL", &give_back, prepare, |folder, _| {
+        let runs =
+            [1, 0].map(|number| folder.run(&member(number)).exits(0).count("resuming at iteration 50"));
+        assert_eq!((sorted_results(folder), runs[0] + runs[1]), (vec!["LL 127".to_owned()], 1));
+        assert_eq!(folder.text("pool/worktodo.txt") + &folder.text("0/worktodo.txt"), "");
+    });
 }

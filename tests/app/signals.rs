@@ -93,3 +93,21 @@ fn a_second_signal_exits_at_once() {
     });
     owl.finish().exits(1);
 }
+
+#[test]
+fn a_schedulers_warning_saves_and_never_counts_as_a_second_signal() {
+    let folder = Folder::with_work("Test=9973\n");
+    // PoCL's compiler sets handlers of its own for both.
+    for (signal, limit, code) in [("USR1", "", 0), ("USR2", "-maxTime 1h", 4)] {
+        let mut owl = folder.start(&format!("-device 0 -arith fp64 -throttle 1 -log 10 {limit}"));
+        owl.wait_for(" us/it");
+        owl.signal(signal);
+        owl.finish().exits(code).says("stopped at iteration");
+    }
+    let held = Held::start(&folder);
+    for signal in ["USR1", "USR2", "TERM"] {
+        held.owl.signal(signal);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+    }
+    held.release(&folder).exits(0).says("resuming").says("stopped at iteration");
+}

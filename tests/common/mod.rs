@@ -13,6 +13,11 @@ use tempfile::{NamedTempFile, TempDir};
 
 pub const OWL: &str = env!("CARGO_BIN_EXE_owl");
 
+/// `OWL_PROGRAM` puts another build under test, such as a script that runs `owl.exe` under Wine.
+fn program() -> PathBuf {
+    std::env::var_os("OWL_PROGRAM").unwrap_or(OWL.into()).into()
+}
+
 /// Ends a test that hangs. No test depends on how long anything takes.
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -94,7 +99,7 @@ impl Folder {
 
     /// `owl` in this folder. `arguments` is split at white space.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(OWL);
+        let mut command = Command::new(program());
         command.current_dir(self.root()).args(arguments.split_whitespace());
         command
     }
@@ -102,7 +107,7 @@ impl Folder {
     /// A `sh` script in this folder, in which `$OWL` is the program.
     pub fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("sh");
-        command.current_dir(self.root()).env("OWL", OWL).args(["-c", script]);
+        command.current_dir(self.root()).env("OWL", program()).args(["-c", script]);
         command
     }
 

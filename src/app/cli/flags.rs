@@ -13,6 +13,8 @@ const WORK: &str = "Work";
 const DEVICE: &str = "Device";
 const SAVING: &str = "Savefiles and proofs";
 const ENGINE: &str = "Engine";
+const STEERING: &str = "Watching and steering";
+const SENDING: &str = "Sending results by hand";
 const OTHER: &str = "Instead of the queue";
 
 /// Tests Mersenne numbers for primality on an OpenCL device
@@ -31,10 +33,11 @@ const OTHER: &str = "Instead of the queue";
     group = ArgGroup::new("of_exponents").args(["tune", "dump", "stress"]),
     group = ArgGroup::new("alone")
         .args(["status", "verify", "selfcheck", "roe", "sizes"])
+        .args(["pause", "resume", "finish", "stop", "unsent", "mark_sent", "give_back"])
         .conflicts_with_all(["exponents", "of_exponents"]),
 )]
 pub struct Flags {
-    /// Work folder; other relative paths start from it [default: the current folder]
+    /// Work folder, created if need be; other relative paths start from it [default: the current folder]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = WORK)]
     pub dir: Option<PathBuf>,
     /// PrimeNet user name, for result lines
@@ -58,6 +61,9 @@ pub struct Flags {
     /// Stop after N more squarings, and print the iteration and its res64
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), help_heading = WORK)]
     pub iters: Option<u64>,
+    /// Save and exit within a time such as 11h30m, 45m or 90s; exit code 4 if work remains
+    #[arg(long = "maxTime", value_name = "TIME", value_parser = values::time_limit, help_heading = WORK)]
+    pub max_time: Option<Duration>,
     /// Log progress every N iterations [default: 20000]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), help_heading = WORK)]
     pub log: Option<u64>,
@@ -81,7 +87,7 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = DEVICE)]
     #[arg(value_parser = value_parser!(u8).range(1..=16).map(usize::from))]
     pub workers: usize,
-    /// Let the device work only this share of the time
+    /// Let the device work only this share of the time; given alone, tells a running owl so
     #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u32).range(1..=100))]
     #[arg(help_heading = DEVICE)]
     pub throttle: Option<u32>,
@@ -129,15 +135,45 @@ pub struct Flags {
     #[arg(long, help_heading = ENGINE)]
     pub time: bool,
 
+    /// Show the running owl, the queue and its expected finish; uses no device
+    #[arg(long, help_heading = STEERING)]
+    pub status: bool,
+    /// Give the status as one JSON object
+    #[arg(long, requires = "status", help_heading = STEERING)]
+    pub json: bool,
+    /// Make the running owl save and leave its devices idle
+    #[arg(long, help_heading = STEERING)]
+    pub pause: bool,
+    /// End a pause; without one, take back -finish
+    #[arg(long, help_heading = STEERING)]
+    pub resume: bool,
+    /// Make the running owl exit when the work under way is done
+    #[arg(long, help_heading = STEERING)]
+    pub finish: bool,
+    /// Make the running owl save and exit
+    #[arg(long, help_heading = STEERING)]
+    pub stop: bool,
+    /// Run PROGRAM on a result, a prime, a factor and a failure, with JSON on its input
+    #[arg(long = "onEvent", value_name = "PROGRAM", value_hint = ValueHint::ExecutablePath)]
+    #[arg(help_heading = STEERING)]
+    pub on_event: Option<PathBuf>,
+
+    /// Print the result lines that have not been sent
+    #[arg(long, help_heading = SENDING)]
+    pub unsent: bool,
+    /// Record those lines as sent, and release their proofs for upload
+    #[arg(long = "markSent", help_heading = SENDING)]
+    pub mark_sent: bool,
+
     /// Run one PRP test of 2^E-1 and write its result
     #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
     pub prp: Option<Exponent>,
     /// Run one Lucas-Lehmer test of 2^E-1 and write its result
     #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
     pub ll: Option<Exponent>,
-    /// Show the queue, its progress and the expected finish; uses no device
-    #[arg(long, help_heading = OTHER)]
-    pub status: bool,
+    /// Return this folder's lines to its pool, with their progress
+    #[arg(long = "giveBack", help_heading = OTHER)]
+    pub give_back: bool,
     /// Check a PRP proof
     #[arg(long, value_name = "FILE", help_heading = OTHER)]
     pub verify: Option<PathBuf>,

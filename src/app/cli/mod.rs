@@ -12,11 +12,15 @@ mod words;
 pub use flags::Flags;
 pub use values::DeviceChoice;
 
-use crate::files::config;
+use crate::files::folder_lock::FolderLock;
 use crate::files::lane::Lane;
+use crate::files::request::Order;
+use crate::files::snapshot::Snapshot;
 use crate::files::text::TextFile;
+use crate::files::{config, here};
 use crate::job::{Job, Kind};
 use crate::residue::Exponent;
+use crate::store::durable;
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -26,11 +30,26 @@ pub struct Invocation {
     pub flags: Flags,
     /// The flags of gpuOwl and PRPLL that were given and mean nothing to owl, each once.
     pub ignored: Vec<String>,
+    /// Whether this is a command for the owl that runs in the folder.
+    pub steers: bool,
 }
 
 impl Flags {
     pub fn pool_queue(&self) -> Option<PathBuf> {
         self.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()))
+    }
+
+    pub fn order(&self) -> Option<Order> {
+        let given = [self.pause, self.resume, self.finish, self.stop];
+        given
+            .into_iter()
+            .zip([Order::Pause, Order::Resume, Order::Finish, Order::Stop])
+            .find_map(|(is, order)| is.then_some(order))
+    }
+
+    /// Whether the command deals with what an earlier run has left in the folder.
+    fn looks_back(&self) -> bool {
+        self.status || self.unsent || self.mark_sent || self.give_back
     }
 
     /// The exponent of `-prp` or `-ll` if it is good only for timing, and why.
@@ -51,15 +70,33 @@ pub fn resolve(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocati
     paths::expand(&mut typed)?;
     let flags = parse(&typed)?;
     if flags.help || flags.version {
-        return Ok(Invocation { flags, ignored: Vec::new() });
+        return Ok(Invocation { flags, ignored: Vec::new(), steers: false });
     }
     if let Some(folder) = &flags.dir {
-        std::env::set_current_dir(folder).map_err(|error| format!("-dir {}: {error}", folder.display()))?;
+        // Where a command needs what is in the folder, a new one could only hide a typing error.
+        let needs_content = flags.looks_back() || flags.order().is_some() || flags.verify.is_some();
+        let created = if needs_content { Ok(()) } else { durable::create_dir(folder) };
+        let entered = created.and_then(|()| std::env::set_current_dir(folder));
+        entered.map_err(|error| format!("-dir {}: {error}", folder.display()))?;
+    }
+    let only_throttles =
+        flags.throttle.is_some() && typed.iter().all(|word| word.is_one_of(&["dir", "throttle"]));
+    if flags.order().is_some() || (only_throttles && FolderLock::is_worked_in(here())) {
+        return Ok(Invocation { flags, ignored: Vec::new(), steers: true });
     }
     let mut words = [read_config(Path::new(config::FILE_NAME))?, typed].concat();
+    if flags.looks_back() {
+        words = [last_run(), words].concat();
+    }
     let mut flags = parse(&words)?;
     if let Some(pool) = usable_pool(flags.pool.take())? {
-        words = [read_config(&pool.join(config::FILE_NAME))?, words].concat();
+        let path = pool.join(config::FILE_NAME);
+        let shared = read_config(&path)?;
+        if shared.iter().any(|word| word.is_one_of(&["onEvent"])) {
+            let reason = "whoever can write to a pool could run programs as its users";
+            return Err(format!("{}: -onEvent is not taken from there, since {reason}", path.display()));
+        }
+        words = [shared, words].concat();
         flags = Flags { pool: Some(pool), ..parse(&words)? };
     }
     if let Some((_, reason)) = flags.untestable().filter(|_| flags.iters.is_none()) {
@@ -72,7 +109,17 @@ pub fn resolve(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocati
             _ => {}
         }
     }
-    Ok(Invocation { flags, ignored })
+    Ok(Invocation { flags, ignored, steers: false })
+}
+
+/// Where the folder's last run drew its lines from, and put its results.
+fn last_run() -> Vec<Word> {
+    let Snapshot { pool, results, .. } = Snapshot::read(here());
+    let word = |(long, path): (&str, Option<String>)| {
+        let value = path.filter(|path| Path::new(path).exists())?;
+        Some(Word::Own { long: long.into(), value: Some(value.into()) })
+    };
+    [("pool", pool), ("results", results)].into_iter().filter_map(word).collect()
 }
 
 /// PRPLL users name the work folder itself as pool, so that `worktodo.txt` is read. owl reads it anyway.
@@ -117,7 +164,10 @@ fn config_line(line: Vec<String>) -> Result<Vec<Word>, String> {
     for word in &mut words {
         let Word::Own { long, value } = word else { continue };
         match (long.as_str(), value) {
-            ("dir" | "help" | "version", _) => return Err(format!("-{long} works only on the command line")),
+            ("dir" | "help" | "version" | "json" | "pause" | "resume" | "finish" | "stop", _)
+            | ("unsent" | "markSent" | "giveBack", _) => {
+                return Err(format!("-{long} works only on the command line"));
+            }
             // The peers take these as options of an ordinary run. For owl they would replace the run.
             ("dump", _) | ("roe", None) => *word = Word::Peer(format!("-{long}")),
             _ => {}

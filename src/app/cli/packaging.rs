@@ -21,6 +21,9 @@ Bad usage, on the command line or in config.txt.
 .TP
 3
 The run ended with work lines that it could not run.
+.TP
+4
+With \\-maxTime: time ran out, and work remains.
 .SH FILES
 .TP
 worktodo.txt, worktodo\\-N.txt
@@ -36,7 +39,7 @@ config.txt
 Flags. Those on the command line win.
 .TP
 proof/, proof\\-held/
-Proofs of PRP tests, and those that wait until AutoPrimeNet has sent their result.
+Proofs of PRP tests, and those that wait until their result has been sent.
 ";
 
 fn man_page() -> String {

@@ -4,7 +4,7 @@ use super::words::Word;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-const PATH_FLAGS: [&str; 6] = ["dir", "results", "pool", "tmpDir", "verify", "dump"];
+const PATH_FLAGS: [&str; 7] = ["dir", "results", "pool", "tmpDir", "verify", "dump", "onEvent"];
 
 /// What the first part of a path stands for; `None` if it stands for itself.
 fn meaning(first: &str) -> Option<Result<PathBuf, String>> {

@@ -72,6 +72,14 @@ pub fn minutes(text: &str) -> Result<Duration, &'static str> {
     minutes.map(|time| time * 60).ok_or("expected a number of minutes above 0")
 }
 
+/// A bare number is refused: Slurm would read it as minutes, and others as seconds.
+pub fn time_limit(text: &str) -> Result<Duration, &'static str> {
+    let span = text.to_ascii_lowercase().parse::<jiff::Span>().ok();
+    let time = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    let time = time.and_then(|time| Duration::try_from(time).ok()).filter(|time| !time.is_zero());
+    time.ok_or("expected a time with its units, such as 11h30m, 45m or 90s")
+}
+
 pub fn group_width(text: &str) -> Result<u32, &'static str> {
     text.parse().ok().filter(|width| [512, 256].contains(width)).ok_or("expected 512 or 256")
 }
@@ -98,6 +106,18 @@ mod tests {
         assert_eq!(memory("1.5G"), Ok(3 << 29));
         for bad in ["", "G", "0", "-1", "3T", "inf", "1e30"] {
             assert!(memory(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_time_limit_needs_its_units() {
+        for (text, seconds) in
+            [("11h30m", 41_400), ("90s", 90), ("45M", 2700), ("1d02h00m09s", 93_609), ("1.5h", 5400)]
+        {
+            assert_eq!(time_limit(text), Ok(Duration::from_secs(seconds)), "{text}");
+        }
+        for bad in ["", "90", "0s", "-5m", "5m ago", "1mo", "1:30", "h"] {
+            assert!(time_limit(bad).is_err(), "{bad}");
         }
     }
 

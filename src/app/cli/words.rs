@@ -68,6 +68,12 @@ pub enum Word {
     Peer(String),
 }
 
+impl Word {
+    pub fn is_one_of(&self, names: &[&str]) -> bool {
+        matches!(self, Self::Own { long, .. } if names.contains(&long.as_str()))
+    }
+}
+
 /// The name in `word`, if that is a flag.
 fn flag_name(word: &OsStr) -> Option<&str> {
     let word = word.to_str()?;

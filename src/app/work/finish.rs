@@ -10,12 +10,14 @@
 use super::Task;
 use crate::app::cli::Flags;
 use crate::app::console::Log;
+use crate::app::events::{self, Event};
+use crate::app::sending;
 use crate::driver::Settings;
-use crate::files::client::Outbox;
 use crate::files::lane::Lane;
 use crate::files::lock::FileLock;
 use crate::files::queue::{LockedQueue, copy_of};
 use crate::files::results::{self, Reporter};
+use crate::files::sent::Ledger;
 use crate::files::{here, name_between, paths_in, work_line};
 use crate::job::{Job, Kind};
 use crate::outcome::{Finding, Outcome};
@@ -59,8 +61,8 @@ fn results_file(flags: &Flags, lane: Lane) -> PathBuf {
 /// The results file or sent file that has a result of this assignment, unless its hand-in was cut short.
 fn reported_in(job: &Job, flags: &Flags, lane: Lane) -> Option<PathBuf> {
     job.aid.as_ref().filter(|_| !work::awaits_hand_in(job, here()))?;
-    let mut files = Outbox::new(flags.pool.as_deref()).results_files(Some(&results_file(flags, lane)));
-    files.extend(flags.pool.iter().flat_map(|_| Outbox::new(None).results_files(None)));
+    let own = Ledger::new(here(), Some(&results_file(flags, lane))).all_files();
+    let files = own.chain(flags.pool.iter().flat_map(|pool| Ledger::new(pool, None).all_files()));
     files.into_iter().find(|path| results::of_assignment(path, job).next().is_some())
 }
 
@@ -104,10 +106,14 @@ impl Finished {
         results::line(&self.task.identity.job, &self.outcome, &self.reporter)
     }
 
+    pub fn result_object(&self) -> serde_json::Value {
+        serde_json::from_str(&self.result_line()).unwrap_or_default()
+    }
+
     /// After an error nothing is lost, and it may be called again.
     pub fn hand_in(&mut self, flags: &Flags, settings: &Settings) -> Result<()> {
         let (lane, log) = (self.task.lane, self.task.log());
-        let outbox = Outbox::new(flags.pool.as_deref());
+        let outbox = sending::outbox(flags);
         work::write_proof(&self.task.identity.job, &mut self.outcome, settings)?;
         // A proof that cannot be moved holds up the clean-up, but never the result.
         let proof = self
@@ -159,6 +165,8 @@ impl Finished {
         } else {
             results::append(path, &self.result_line())?;
             log.note(&format!("{} result written to {}", job.exponent, path.display()));
+            let event = Event::Result { exponent: job.exponent.get(), result: self.result_object() };
+            events::raise(event, &verdict(job, &self.outcome.finding));
         }
         self.written = true;
         Ok(())

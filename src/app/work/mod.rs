@@ -3,30 +3,43 @@
 //! A worker whose device fails leaves its line to the others. The run ends when no worker has
 //! anything to do, and its exit code tells the worst that happened.
 
+mod additions;
+mod advice;
+mod board;
+mod cancellation;
 mod finish;
+mod give_back;
 mod schedule;
 mod single;
+mod steering;
 pub mod survey;
 mod upkeep;
 mod worker;
 
+pub use give_back::give_back;
+
 use super::cli::Flags;
 use super::console::Log;
 use super::devices::{self, Target};
+use super::events::{self, Event};
+use super::status::Listing;
 use super::stop::{self, Unsaved};
 use super::{Exit, settings};
 use crate::driver::Settings;
 use crate::files::lane::Lane;
 use crate::files::queue::{Identity, Queue};
-use crate::files::{Stamp, here, lock, stamp};
+use crate::files::{Stamp, here, lock, members, stamp};
 use crate::job::Job;
 use crate::residue::Exponent;
+use additions::Additions;
 use anyhow::Result;
+use board::Board;
 use finish::Finished;
 use schedule::Schedule;
 use std::path::Path;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+use steering::Steering;
 use survey::Choice;
 use upkeep::Tenancy;
 use worker::Worker;
@@ -78,7 +91,9 @@ pub struct Shared<'a> {
     settings: &'a Settings,
     state: Mutex<State>,
     task_ended: Condvar,
-    tenancy: Mutex<Tenancy>,
+    tenancy: &'a Mutex<Tenancy>,
+    additions: Mutex<Additions>,
+    board: Arc<Board>,
 }
 
 /// A task under way. Dropping it frees the exponent, unless the job is to be left alone.
@@ -108,8 +123,13 @@ impl Shared<'_> {
     /// Waits for a task while another worker is busy, or with `-wait` until a stop.
     fn next_task(&self, worker: usize) -> Option<Claim<'_>> {
         let mut state = self.state();
-        while !stop::requested() && !self.has_lost_folder() {
+        while !stop::requested() && !self.has_lost_folder() && !self.board.is_finishing() {
+            if self.board.is_paused() {
+                state = self.task_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
+                continue;
+            }
             self.retry_stuck(&mut state);
+            self.take_additions();
             let (stamps, ended, looked) = (self.queue_stamps(), state.ended, Instant::now());
             if let Some(task) = state.schedule.next(worker, self.flags) {
                 state.running += 1;
@@ -131,6 +151,7 @@ impl Shared<'_> {
                 && self.queue_stamps() == stamps
                 && !state.schedule.start_file_changed()
                 && !self.has_lost_folder()
+                && !self.board.is_finishing()
             {
                 state = self.task_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
             }
@@ -154,6 +175,23 @@ impl Shared<'_> {
                 state.schedule.refusals_in_a_row
             ));
         }
+    }
+
+    fn is_single(&self) -> bool {
+        self.flags.prp.or(self.flags.ll).is_some()
+    }
+
+    fn take_additions(&self) {
+        self.additions.lock().unwrap_or_else(PoisonError::into_inner).take(self.flags);
+    }
+
+    fn has_work(&self, state: &State) -> bool {
+        if self.is_single() {
+            return state.results == 0;
+        }
+        self.flags
+            .queues()
+            .any(|queue| Listing::read(&queue, self.flags).is_ok_and(|queue| queue.count() > 0))
     }
 
     fn queue_stamps(&self) -> Vec<Stamp> {
@@ -199,7 +237,7 @@ impl Shared<'_> {
     /// Says how the run ended.
     fn conclude(&self) -> Exit {
         let (state, log) = (self.state(), main_log());
-        let stopped = stop::requested() || !state.halted.is_empty();
+        let stopped = stop::requested() || !state.halted.is_empty() || self.board.is_finishing();
         let passed_over = state.schedule.survey.passed_over;
         if !state.stuck.is_empty() {
             log.warn("finished work could not be handed in; it is kept, and the next start will try again");
@@ -209,7 +247,10 @@ impl Shared<'_> {
         }
         if self.has_lost_folder() || state.failed || state.schedule.unreadable || !state.stuck.is_empty() {
             Exit::Failure
-        } else if stopped || self.flags.prp.or(self.flags.ll).is_some() {
+        } else if stop::is_out_of_time() && self.has_work(&state) {
+            log.note("the time is over, and work remains");
+            Exit::OutOfTime
+        } else if stopped || self.is_single() {
             Exit::Done
         } else if passed_over > 0 {
             let others = if state.results == 0 { "no line could be run" } else { "the rest is done" };
@@ -221,6 +262,9 @@ impl Shared<'_> {
         } else {
             let more = if state.results == 0 { "" } else { " more" };
             log.note(&format!("no{more} work in {}", self.queue_names(&state)));
+            if !self.flags.queues().any(|queue| queue.exists()) {
+                super::console::print(advice::FIRST_STEPS);
+            }
             Exit::Done
         }
     }
@@ -230,29 +274,25 @@ fn main_log() -> Log {
     Log::to(Lane::of_worker(0).log())
 }
 
-/// Points out now what would otherwise show only days later, or never.
-fn warn_of_mistakes(flags: &Flags, log: &Log) {
-    if let Some(results) = &flags.results
-        && (results.is_dir() || !Path::new(".").join(results).parent().is_some_and(Path::is_dir))
-    {
-        log.warn(&format!("-results {} is not a file in an existing folder", results.display()));
-    }
-    for path in Lane::misnamed() {
-        log.warn(&format!("{} is not read: a queue is named worktodo.txt or worktodo-N.txt", path.display()));
-    }
-}
-
 /// Runs the queue, or only `single`.
 pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
+    flags.max_time.inspect(|&limit| stop::limit_time(limit));
+    flags.on_event.as_deref().inspect(|program| events::send_to(program));
     // Until the folder is locked nothing is written in it, not even the log.
-    let targets = devices::select(flags, &Log::default())?;
+    let targets = devices::select(flags, &Log::default()).inspect_err(|error| fail_to_start(flags, error))?;
     let tenancy = Mutex::new(Tenancy::begin(flags)?);
+    let count = if single.is_some() { 1 } else { targets.len() * flags.workers };
+    let board = Arc::new(Board::new(flags, targets.iter().cycle().take(count).map(devices::describe)));
+    let _steering = Steering::begin(board.clone());
     let (log, settings) = (main_log(), settings(flags));
     let user = flags.user.as_ref().map(|user| format!(", user {user:?}")).unwrap_or_default();
     log.note(&format!("owl {}{user}", env!("CARGO_PKG_VERSION")));
     targets.iter().for_each(|target| log.note(&devices::describe(target)));
 
-    warn_of_mistakes(flags, &log);
+    advice::warn_of_mistakes(flags, &log);
+    if let Some(Err(error)) = flags.pool.as_deref().map(members::join) {
+        log.warn(&format!("the pool's status will not show this folder: {error}"));
+    }
 
     let unsaved = Unsaved::begin();
     let folders = [Some(here()), flags.pool.as_deref(), flags.results.as_deref().and_then(Path::parent)];
@@ -261,11 +301,17 @@ pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
     drop(unsaved);
 
     let single = single.map(|job| single::task(job, flags, &settings)).transpose()?;
-    let count = if single.is_some() { 1 } else { targets.len() * flags.workers };
     let state =
         State { failed: !unsettled.is_empty(), schedule: Schedule::without(unsettled), ..State::default() };
-    let shared =
-        Shared { flags, settings: &settings, state: Mutex::new(state), task_ended: Condvar::new(), tenancy };
+    let shared = Shared {
+        flags,
+        settings: &settings,
+        state: Mutex::new(state),
+        task_ended: Condvar::new(),
+        tenancy: &tenancy,
+        additions: Mutex::default(),
+        board,
+    };
     let (alive, workers) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
         let spawn = |(number, target)| {
@@ -281,6 +327,15 @@ pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
         threads.into_iter().filter_map(|thread| thread.join().err()).for_each(|_panic| shared.fail());
     });
     Ok(shared.conclude())
+}
+
+/// A device that has gone is the failure that an unattended owl meets most, so it is recorded too.
+fn fail_to_start(flags: &Flags, error: &anyhow::Error) {
+    let board = Board::new(flags, std::iter::empty());
+    board.fail(Event::Failure { exponent: None, device: None }, &format!("{error:#}"));
+    if let Ok(_tenancy) = Tenancy::begin(flags) {
+        let _ = board.snapshot().write();
+    }
 }
 
 fn work(shared: &Shared, number: usize, target: &Target, single: Option<Task>) {

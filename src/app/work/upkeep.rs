@@ -1,13 +1,14 @@
-//! Looks after the folder while the workers run: its lock, its outbox, and what could not be handed in.
+//! Looks after the folder while the workers run: its lock, its queues, its outbox, and what could not be handed in.
 
+use super::advice::ClientAdvice;
+use super::cancellation::Cancellations;
 use super::{RETRY, Shared, main_log};
 use crate::app::cli::Flags;
+use crate::app::sending;
 use crate::app::stop::{self, Unsaved};
-use crate::files::client::Outbox;
 use crate::files::folder_lock::FolderLock;
 use crate::files::{here, paths_in};
 use anyhow::{Context, Result};
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -65,35 +66,28 @@ impl Tenancy {
     }
 }
 
-/// Publishes the proofs whose results have been sent.
-fn release_proofs(outbox: &Outbox) {
-    let log = main_log();
-    for released in log.patiently(|patience| outbox.release(patience)) {
-        match released {
-            Ok(proof) => log.note(&format!("{} is ready for upload: its result was sent", proof.display())),
-            // Another owl on the same pool was quicker.
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => log.warn(&format!("a held proof cannot be moved: {error}")),
-        }
-    }
-}
-
 /// Returns when `workers` is disconnected.
 pub fn run(shared: &Shared, workers: &Receiver<()>) {
-    let outbox = Outbox::new(shared.flags.pool.as_deref());
+    let outbox = sending::outbox(shared.flags);
+    let (mut cancellations, mut advice) = (Cancellations::default(), ClientAdvice::default());
     let mut reminded: Option<Instant> = None;
     loop {
-        release_proofs(&outbox);
+        sending::release_proofs(&outbox, &main_log());
         if reminded.is_none_or(|at| at.elapsed() > REMINDER) {
             reminded = Some(Instant::now());
-            outbox.sending_problem(shared.flags.results.as_deref()).inspect(|text| main_log().warn(text));
+            sending::problem(&outbox).inspect(|text| main_log().warn(text));
         }
+        advice.look(shared.flags, shared.board.snapshot().workers.len());
         let round = Instant::now();
         while round.elapsed() < RETRY {
             if workers.recv_timeout(GLANCE) != Err(RecvTimeoutError::Timeout) {
-                return release_proofs(&outbox);
+                sending::release_proofs(&outbox, &main_log());
+                return;
             }
-            shared.has_lost_folder();
+            if !shared.has_lost_folder() && !shared.is_single() {
+                shared.take_additions();
+                cancellations.look(&shared.board);
+            }
         }
         let _unsaved = Unsaved::begin();
         shared.retry_stuck(&mut shared.state());

@@ -2,20 +2,29 @@
 
 use super::finish::{self, Finished, is_interruption, verdict};
 use super::schedule::skip_message;
-use super::{Shared, Task};
+use super::{POLL, Shared, Task, give_back, main_log};
+use crate::app::cli::Flags;
 use crate::app::console::Log;
 use crate::app::devices::{self, Target};
-use crate::app::progress::Display;
+use crate::app::discovery::Prime;
+use crate::app::events::{self, Event};
+use crate::app::progress::{Display, time_left};
 use crate::app::stop::{self, Unsaved};
 use crate::driver::{RunError, Settings};
 use crate::engine::{self, Backend, Engine, Trouble};
 use crate::files::lane::Lane;
 use crate::files::results::Reporter;
+use crate::files::snapshot::Activity;
+use crate::os;
 use crate::outcome::Outcome;
 use crate::residue::Exponent;
 use crate::work;
-use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+const FIRST_REST: Duration = Duration::from_secs(15);
+const LONGEST_REST: Duration = Duration::from_secs(3600);
 
 /// Lets a stop end the process during a kernel build, which cannot be interrupted.
 struct Abandonable<'a> {
@@ -50,80 +59,206 @@ pub struct Worker<'a> {
     number: usize,
     target: &'a Target,
     backend: Abandonable<'a>,
+    /// That of the backend.
+    throttle: Option<u32>,
+    /// How long it will rest after its next failure.
+    rest: Duration,
     /// Its `iterations` are what is left of `-iters`.
     settings: Settings,
 }
 
+/// What a worker does after a task.
+#[derive(PartialEq, Eq)]
+pub enum Next {
+    Task,
+    End,
+    /// Its device has failed.
+    Rest,
+}
+
+fn backend(flags: &Flags, number: usize, target: &Target, throttle: Option<u32>) -> Box<dyn Backend> {
+    // The layout can change under `-wait`, when the first queue appears.
+    let notify = Arc::new(move |text: &str| Log::to(Lane::of_worker(number).log()).note(text));
+    devices::backend(target, &Flags { throttle, ..flags.clone() }, notify)
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        self.shared.board.leave(self.number, Activity::Ended);
+    }
+}
+
 impl<'a> Worker<'a> {
     pub fn new(shared: &'a Shared, number: usize, target: &'a Target, unsaved: &'a Unsaved) -> Self {
-        // The layout can change under `-wait`, when the first queue appears.
-        let notify = Arc::new(move |text: &str| Log::to(Lane::of_worker(number).log()).note(text));
-        let backend = devices::backend(target, shared.flags, notify);
-        let (backend, settings) = (Abandonable { backend, unsaved }, shared.settings.clone());
-        Self { shared, number, target, backend, settings }
+        let throttle = shared.flags.throttle;
+        let backend = Abandonable { backend: backend(shared.flags, number, target, throttle), unsaved };
+        Self {
+            shared,
+            number,
+            target,
+            backend,
+            throttle,
+            rest: FIRST_REST,
+            settings: shared.settings.clone(),
+        }
     }
 
     pub fn run_queue(&mut self) {
         while let Some(claim) = self.shared.next_task(self.number) {
-            if self.run(&claim.task).is_break() {
+            let next = self.run(&claim.task);
+            self.shared
+                .board
+                .leave(self.number, if next == Next::Rest { Activity::Failed } else { Activity::Idle });
+            drop(claim);
+            if next == Next::End || (next == Next::Rest && !self.rest()) {
                 break;
             }
         }
     }
 
-    /// Breaks if this worker should take no further task.
-    pub fn run(&mut self, task: &Task) -> ControlFlow<()> {
-        let (job, log) = (&task.identity.job, task.log());
+    /// Waits to try a failed device again. False if owl is to end: once no worker is sound, only a new
+    /// process gives the driver a fresh start.
+    fn rest(&mut self) -> bool {
+        let board = &self.shared.board;
+        let is_worth_it = || {
+            self.shared.flags.wait && board.has_sound_worker() && !board.is_finishing() && !stop::requested()
+        };
+        if is_worth_it() {
+            // The old one holds on to the context in which the device failed.
+            self.backend.backend = backend(self.shared.flags, self.number, self.target, self.throttle);
+            board.retry_after(self.number, self.rest);
+            main_log().warn(&format!("{} will be tried again in {}", self.device(), time_left(self.rest)));
+        }
+        self.rest = (self.rest * 2).min(LONGEST_REST);
+        while is_worth_it() {
+            if board.is_due(self.number) {
+                board.leave(self.number, Activity::Idle);
+                return true;
+            }
+            std::thread::sleep(POLL);
+        }
+        false
+    }
+
+    fn device(&self) -> String {
+        self.target.as_ref().map_or("the CPU".to_owned(), |device| format!("device {}", device.index))
+    }
+
+    pub fn run(&mut self, task: &Task) -> Next {
+        let (job, log, flags) = (&task.identity.job, task.log(), self.shared.flags);
         let exponent = job.exponent;
-        match finish::dismiss_if_reported(task, self.shared.flags) {
+        if let Some(Err(error)) = flags.pool.as_ref().map(|pool| give_back::adopt(job, pool)) {
+            log.warn(&format!("{exponent} its progress cannot be taken from the pool: {error}"));
+        }
+        match finish::dismiss_if_reported(task, flags) {
             Ok(false) => {}
-            Ok(true) => return ControlFlow::Continue(()),
-            Err(error) if is_interruption(&error) => return ControlFlow::Break(()),
+            Ok(true) => return Next::Task,
+            Err(error) if is_interruption(&error) => return Next::End,
             Err(error) => {
                 log.warn(&format!("{exponent} has its result, but its line stays: {error:#}"));
                 self.shared.refuse(self.number, job);
-                return ControlFlow::Continue(());
+                return Next::Task;
             }
         }
-        let from_queue = self.shared.flags.prp.or(self.shared.flags.ll).is_none();
-        let device =
-            self.target.as_ref().map_or("the CPU".to_owned(), |device| format!("device {}", device.index));
+        let (from_queue, device) = (!self.shared.is_single(), self.device());
         log.note(&format!("{exponent} starting {job} on {device}"));
         if task.owes_p1 {
             log.note(&format!("{exponent} P-1 is owed and was not done: owl runs the test without it"));
         }
-        self.settings.processor = devices::processor(self.target, self.shared.flags, exponent, from_queue);
-        let before = work::status(job, &self.settings);
-        let mut display = Display::of_job(job, log.clone(), self.shared.flags.log.is_some());
-        let ending = work::run(job, &mut self.backend, &self.settings, &stop::FLAG, &mut display);
-        drop(display);
-        match ending {
+        self.settings.processor = devices::processor(self.target, flags, exponent, from_queue);
+        match self.run_through_pauses(task) {
             Ok(outcome) => {
                 self.finish(task, outcome);
-                if let Some(left) = &mut self.settings.iterations {
-                    *left = left.saturating_sub(before.total.saturating_sub(before.iteration));
-                }
+                self.rest = FIRST_REST;
                 if self.settings.iterations != Some(0) {
-                    return ControlFlow::Continue(());
+                    return Next::Task;
                 }
-                self.shared.halt(exponent);
+            }
+            Err(RunError::Stopped { iteration, .. }) if self.shared.board.is_cancelled(self.number) => {
+                log.note(&format!(
+                    "{exponent} its line is gone from {}. It is saved at iteration {iteration}, and goes on \
+                     from there if the line comes back",
+                    task.lane.work().display()
+                ));
+                if self.settings.iterations != Some(0) {
+                    return Next::Task;
+                }
             }
             Err(RunError::Stopped { iteration, res64 }) => {
                 let res64 = res64.map(|res64| format!(", res64 {res64:016x}")).unwrap_or_default();
                 log.note(&format!("{exponent} stopped at iteration {iteration}{res64}"));
-                self.shared.halt(exponent);
             }
             Err(RunError::Refused(reason)) if from_queue => {
                 log.warn(&skip_message(&task.lane.work(), task.line.0, &task.line.1, &reason));
                 self.shared.refuse(self.number, job);
-                return ControlFlow::Continue(());
+                return Next::Task;
             }
             Err(error) => {
-                log.warn(&format!("{exponent} {job} failed on {device}: {error}"));
+                self.report_failure(task, &format!("{job} failed on {device}: {error}"));
                 self.shared.fail();
+                return Next::Rest;
             }
         }
-        ControlFlow::Break(())
+        self.shared.halt(exponent);
+        Next::End
+    }
+
+    /// Runs the job, and again from its savefile after each pause and each change of the throttle.
+    fn run_through_pauses(&mut self, task: &Task) -> Result<Outcome, RunError> {
+        let (job, board, number) = (&task.identity.job, self.shared.board.clone(), self.number);
+        loop {
+            let before = work::status(job, &self.settings);
+            let (interrupt, throttle) = loop {
+                match board.begin(number, task, before.iteration, before.total) {
+                    Some(begun) => break begun,
+                    None if stop::requested() || board.is_cancelled(number) => {
+                        return Err(RunError::Stopped { iteration: before.iteration, res64: None });
+                    }
+                    None => std::thread::sleep(POLL),
+                }
+            };
+            if std::mem::replace(&mut self.throttle, throttle) != throttle {
+                self.backend.backend = backend(self.shared.flags, number, self.target, throttle);
+            }
+            let mut display = Display::of_job(job, task.log(), self.shared.flags.log.is_some());
+            let listening = board.clone();
+            display.listener =
+                Some(Box::new(move |progress, roundoff| listening.progress(number, progress, roundoff)));
+            let _awake = os::keep_awake();
+            let ending = work::run(job, &mut self.backend, &self.settings, &interrupt, &mut display);
+            let reached = match ending {
+                Ok(_) => before.total,
+                Err(RunError::Stopped { iteration, .. }) => iteration,
+                Err(_) => return ending,
+            };
+            if let Some(left) = &mut self.settings.iterations {
+                *left = left.saturating_sub(reached.saturating_sub(before.iteration));
+            }
+            let is_over =
+                stop::requested() || board.is_cancelled(number) || self.settings.iterations == Some(0);
+            if is_over || !interrupt.load(SeqCst) || ending.is_ok() {
+                return ending;
+            }
+            board.saved_at(number, reached);
+            task.log().note(&format!("{} saved at iteration {reached}", job.exponent));
+        }
+    }
+
+    fn report_failure(&self, task: &Task, message: &str) {
+        let exponent = task.identity.job.exponent;
+        let event =
+            Event::Failure { exponent: Some(exponent.get()), device: Some(devices::describe(self.target)) };
+        self.shared.board.fail(event, message);
+        task.log().warn(&format!("{exponent} {message}"));
+    }
+
+    fn announce(&self, finished: &Finished) {
+        let (job, finding) = (&finished.task.identity.job, &finished.outcome.finding);
+        let (exponent, result) = (job.exponent.get(), finished.result_object());
+        let prime = Prime::of(exponent, result.get("known-factors").is_some());
+        finished.task.log().note(&prime.banner(exponent));
+        let (cofactor, known) = (prime == Prime::Cofactor, prime == Prime::Known);
+        events::raise(Event::Prime { exponent, cofactor, known, result }, &verdict(job, finding));
     }
 
     fn finish(&self, task: &Task, outcome: Outcome) {
@@ -132,16 +267,21 @@ impl<'a> Worker<'a> {
         let uid = self.target.as_ref().and_then(|device| device.uid.clone());
         let reporter = Reporter { user: flags.user.clone(), computer: flags.cpu.clone(), uid };
         let mut finished = Finished { task: task.clone(), outcome, reporter, written: false };
+        if finished.outcome.finding.is_prime() {
+            self.announce(&finished);
+        }
         let Err(error) = finished.hand_in(flags, self.shared.settings) else {
             return self.shared.handed_in();
         };
         if is_interruption(&error) {
             return log.note(&format!("{} the next start will hand in its result", job.exponent));
         }
-        log.warn(&format!(
-            "{} cannot be handed in: {error:#}. The work and its files are kept, and owl will try again",
-            job.exponent
-        ));
+        self.report_failure(
+            task,
+            &format!(
+                "cannot be handed in: {error:#}. The work and its files are kept, and owl will try again"
+            ),
+        );
         if !finished.written {
             log.note(&finished.result_line());
         }

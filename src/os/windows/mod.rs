@@ -1,20 +1,26 @@
 //! Console events, process exit and access to files on Windows.
 
+mod session;
+
+pub use session::{has_own_console, keep_awake, on_warning};
+
 use super::Company;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 use std::sync::OnceLock;
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
-use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
+use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess, TerminateProcess};
 use windows_sys::core::BOOL;
 
 static HANDLER: OnceLock<fn()> = OnceLock::new();
 
-/// Calls `handler`, on a thread of its own, for Ctrl-C, Ctrl-Break, a closed console and a shutdown.
+/// Calls `handler`, on a thread of its own, for Ctrl-C and Ctrl-Break.
 pub fn on_stop_request(handler: fn()) -> io::Result<()> {
     HANDLER.get_or_init(|| handler);
     // SAFETY: `on_console_event` has the required signature and lives as long as the process.
@@ -25,10 +31,12 @@ pub fn on_stop_request(handler: fn()) -> io::Result<()> {
 }
 
 extern "system" fn on_console_event(event: u32) -> BOOL {
-    if let Some(handler) = HANDLER.get() {
+    // A shutdown can come as several events, which must not count as a second request.
+    let is_typed = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
+    if let Some(handler) = if is_typed { HANDLER.get() } else { session::WARNING.get() } {
         handler();
     }
-    if matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+    if is_typed {
         return 1;
     }
     // For the other events Windows ends the process when this returns. Staying here gives the
@@ -36,6 +44,11 @@ extern "system" fn on_console_event(event: u32) -> BOOL {
     loop {
         std::thread::park();
     }
+}
+
+/// Keeps a Ctrl-C that is meant for owl from the program that this starts.
+pub fn apart(command: &mut Command) -> &mut Command {
+    command.creation_flags(CREATE_NO_WINDOW)
 }
 
 /// Ends the process without unloading a driver, which may be busy or hung.

@@ -1,0 +1,133 @@
+//! `-onEvent`: runs the user's program for each event, beside the work and never in its way.
+
+use super::console::Log;
+use crate::files::lane::Lane;
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+const MOST_AT_ONCE: usize = 16;
+/// A program that runs this long is taken to hang, and is ended.
+const LONGEST_RUN: Duration = Duration::from_secs(600);
+/// How long owl's exit waits for programs. A service manager ends them along with owl.
+const LAST_WAIT: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(20);
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "camelCase")]
+pub enum Event {
+    /// A line was added to a results file.
+    Result {
+        exponent: u64,
+        result: Value,
+    },
+    Prime {
+        exponent: u64,
+        cofactor: bool,
+        known: bool,
+        result: Value,
+    },
+    Failure {
+        exponent: Option<u64>,
+        device: Option<String>,
+    },
+}
+
+struct Backlog {
+    waiting: VecDeque<Value>,
+    threads: usize,
+}
+
+static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { waiting: VecDeque::new(), threads: 0 });
+
+fn backlog() -> MutexGuard<'static, Backlog> {
+    BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn warn(program: &Path, text: &str) {
+    Log::to(Lane::of_worker(0).log()).warn(&format!("-onEvent {}: {text}", program.display()));
+}
+
+/// A name is looked for in the work folder, and then on the PATH.
+pub fn send_to(program: &Path) {
+    let here = std::path::absolute(program).ok().filter(|path| path.is_file());
+    PROGRAM.get_or_init(|| here.unwrap_or_else(|| program.to_owned()));
+}
+
+/// Says now what would otherwise show at the first result, days later.
+pub fn warn_if_missing() {
+    let Some(program) = PROGRAM.get() else { return };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(&path).chain([PathBuf::new()]).map(|folder| folder.join(program));
+    if !places.any(|place| place.is_file() || place.with_extension(std::env::consts::EXE_EXTENSION).is_file())
+    {
+        warn(program, "there is no such program. It takes no arguments: put those in a script");
+    }
+}
+
+/// `message` is a sentence for people. It returns at once.
+pub fn raise(event: Event, message: &str) {
+    let Some(program) = PROGRAM.get() else { return };
+    let mut object = json!(event);
+    object["message"] = message.into();
+    object["time"] = format!("{:.0}", jiff::Timestamp::now()).into();
+    object["folder"] = std::env::current_dir().unwrap_or_default().to_string_lossy().into();
+    let mut backlog = backlog();
+    match event {
+        Event::Result { .. } => backlog.waiting.push_back(object),
+        _ => backlog.waiting.push_front(object),
+    }
+    if backlog.threads < MOST_AT_ONCE && std::thread::Builder::new().spawn(|| work_off(program)).is_ok() {
+        backlog.threads += 1;
+    }
+}
+
+fn work_off(program: &Path) {
+    let next = || {
+        let mut backlog = backlog();
+        let event = backlog.waiting.pop_front();
+        backlog.threads -= usize::from(event.is_none());
+        event
+    };
+    while let Some(event) = next() {
+        if let Err(error) = run(program, &event) {
+            warn(program, &format!("failed on the event {}: {error}", event["event"]));
+        }
+    }
+}
+
+fn run(program: &Path, event: &Value) -> io::Result<()> {
+    let mut command = Command::new(program);
+    // With owl's own output, a program that outlives owl would keep a pipe from it open.
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let (mut child, began) = (crate::os::apart(&mut command).spawn()?, Instant::now());
+    // It need not read its input.
+    let _ = child.stdin.take().map(|mut input| input.write_all(format!("{event}\n").as_bytes()));
+    loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => return Ok(()),
+            Some(status) => return Err(io::Error::other(status.to_string())),
+            None if began.elapsed() > LONGEST_RUN => child.kill()?,
+            None => {}
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+/// Gives the programs a moment before owl exits. Those that need longer go on without it.
+pub fn wait_a_moment() {
+    let began = Instant::now();
+    while backlog().threads > 0 && began.elapsed() < LAST_WAIT {
+        std::thread::sleep(POLL);
+    }
+    let lost = backlog().waiting.len();
+    if let Some(program) = PROGRAM.get().filter(|_| lost > 0) {
+        warn(program, &format!("it is too slow, and was not told of the last {lost} events"));
+    }
+}

@@ -1,0 +1,96 @@
+//! `-unsent` and `-markSent`: sending results by hand, through mersenne.org's manual results page.
+
+use super::cli::Flags;
+use super::console::{Log, complain, print};
+use crate::files::outbox::Outbox;
+use anyhow::{Context, Result};
+use std::io::ErrorKind;
+
+pub const MANUAL_PAGE: &str = "https://www.mersenne.org/manual_result/";
+
+pub fn outbox(flags: &Flags) -> Outbox {
+    Outbox::new(flags.pool.as_deref(), flags.results.as_deref())
+}
+
+/// Standard output gets the lines and nothing else.
+pub fn unsent(flags: &Flags) -> Result<()> {
+    let ledger = outbox(flags).ledger;
+    let lines: Vec<String> = ledger.unsent()?.into_iter().map(|(_, line)| line).collect();
+    if lines.is_empty() {
+        complain("no result waits to be sent");
+        return Ok(());
+    }
+    lines.iter().for_each(|line| print(line));
+    complain(&format!(
+        "paste these lines into {MANUAL_PAGE}. Once the page has accepted them, run owl -markSent"
+    ));
+    if let Err(error) = Log::default().patiently(|patience| ledger.remember_shown(&lines, patience)) {
+        complain(&format!("this list cannot be stored for -markSent: {error}"));
+    }
+    Ok(())
+}
+
+pub fn mark_sent(flags: &Flags) -> Result<()> {
+    let (outbox, log) = (outbox(flags), Log::default());
+    let marked = log.patiently(|patience| outbox.ledger.mark_sent(patience)).context("nothing was marked")?;
+    for result in &marked.results {
+        print(&format!("marked as sent: the result for M{} of {} UTC", result.exponent, result.timestamp));
+    }
+    match marked.newer {
+        0 if marked.results.is_empty() => print("no result waits to be sent"),
+        0 => {}
+        newer => {
+            print(&format!("not marked, since they came after the last owl -unsent: {newer}. Run that again"))
+        }
+    }
+    anyhow::ensure!(release_proofs(&outbox, &log), "a proof is still held");
+    Ok(())
+}
+
+/// Publishes the proofs whose results have been sent. False if one could not be moved.
+pub fn release_proofs(outbox: &Outbox, log: &Log) -> bool {
+    let mut all_moved = true;
+    for released in log.patiently(|patience| outbox.release(patience)) {
+        match released {
+            Ok(proof) => log.note(&format!(
+                "{} is ready for upload: its result was sent. Your account's page shows if it was accepted",
+                proof.display()
+            )),
+            // Another owl was quicker.
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => {
+                all_moved = false;
+                log.warn(&format!("a held proof cannot be moved: {error}"));
+            }
+        }
+    }
+    all_moved
+}
+
+/// What to tell the user if results stay unsent, or if the client has yet to send one.
+pub fn problem(outbox: &Outbox) -> Option<String> {
+    outbox.client()?;
+    // The client sends at once on Linux, and elsewhere when it next wakes, by default every hour.
+    let overdue = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(2);
+    let overdue = overdue.strftime(crate::files::results::TIME_FORMAT).to_string();
+    let count = || -> std::io::Result<_> {
+        let late = outbox.ledger.unsent()?.iter().filter(|(result, _)| result.timestamp < overdue).count();
+        Ok((late, outbox.ledger.sent()?.len()))
+    };
+    let state = match (count(), outbox.ledger.is_kept_by_hand()) {
+        (Err(error), _) => return Some(error.to_string()),
+        (Ok((0, 0)), false) => "AutoPrimeNet has not sent a result of owl's from this folder yet".into(),
+        (Ok((0, _)), _) => return None,
+        (Ok((late, _)), true) => {
+            return Some(format!("results that wait to be sent: {late}. owl -unsent prints them"));
+        }
+        (Ok((late, _)), false) => {
+            format!("AutoPrimeNet is not sending owl's results ({late} over two hours old)")
+        }
+    };
+    Some(format!(
+        "{state}. It skips programs that it does not list. Send results by hand, with owl -unsent and owl \
+         -markSent; or add owl to RESULT_PATTERN in autoprimenet.py and restart it. A proof waits in \
+         proof-held/ until its result is sent"
+    ))
+}

@@ -1,0 +1,67 @@
+//! A queue as `-status` lists it.
+
+use crate::app::cli::Flags;
+use crate::app::work::survey::{priority, runnable, skip_message};
+use crate::files::queue::Queue;
+use crate::files::text::Line;
+use crate::files::work_line;
+use crate::job::Job;
+use anyhow::{Context, Result};
+use std::path::Path;
+
+/// A queue with the order in which its lines will run. Jobs are parsed when wanted: a queue may have millions.
+pub struct Listing {
+    queue: Queue,
+    /// For each line that will run: whether it is a test, its exponent under `-smallest`, and its first byte.
+    order: Vec<(bool, u32, u32)>,
+    pub passed_over: usize,
+}
+
+impl Listing {
+    pub fn read(path: &Path, flags: &Flags) -> Result<Self> {
+        let queue = Queue::peek(path).with_context(|| format!("{} cannot be read", path.display()))?;
+        let (mut order, mut passed_over) = (Vec::new(), 0);
+        for line in queue.file.lines() {
+            match job_of(&line, path).map(|job| job.map(|job| priority(&job, flags))) {
+                Some(Ok((is_test, size))) => {
+                    order.push((is_test, size.map_or(0, |size| size.bits()), line.span.start as u32));
+                }
+                Some(Err(_)) => passed_over += 1,
+                None => {}
+            }
+        }
+        order.sort_unstable();
+        Ok(Self { queue, order, passed_over })
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = Job> {
+        let lines = self.order.iter().filter_map(|&(.., start)| self.queue.file.line_at(start as usize));
+        lines.filter_map(|line| job_of(&line, &self.queue.path)?.ok())
+    }
+
+    pub fn count(&self) -> usize {
+        self.order.len()
+    }
+
+    pub fn headline(&self, verb: &str) -> String {
+        format!(
+            "{}: {} to {verb}, {} passed over",
+            self.queue.path.display(),
+            self.order.len(),
+            self.passed_over
+        )
+    }
+
+    pub fn skipped(&self) -> impl Iterator<Item = String> {
+        let Queue { path, file } = &self.queue;
+        let lines = file.lines().enumerate();
+        let message = |(index, line): (usize, Line)| {
+            Some(skip_message(path, index, &line.text, &job_of(&line, path)?.err()?))
+        };
+        lines.filter_map(message).take(self.passed_over)
+    }
+}
+
+fn job_of(line: &Line, queue: &Path) -> Option<Result<Job, String>> {
+    Some(work_line::parse(line)?.and_then(|work| runnable(work, queue)).map(|work| work.job))
+}

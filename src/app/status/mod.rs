@@ -1,0 +1,192 @@
+//! `-status`: the running owl, the queue with its progress, the pool and the unsent results.
+//! It reads files and changes none.
+
+mod json;
+mod listing;
+mod text;
+
+pub use listing::Listing;
+
+use super::cli::Flags;
+use super::discovery::Prime;
+use super::progress::{microseconds, time_for};
+use super::sending;
+use crate::driver::{Settings, Status};
+use crate::files::folder_lock::FolderLock;
+use crate::files::lane::Lane;
+use crate::files::snapshot::{Activity, LiveJob, Snapshot, WorkerState};
+use crate::files::{here, members};
+use crate::job::Job;
+use crate::work;
+use anyhow::Result;
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+struct Report {
+    own: Folder,
+    pool: Option<Pool>,
+    unsent: usize,
+    /// Results that claim a prime that is not known.
+    new_primes: Vec<u64>,
+    held_proofs: Vec<PathBuf>,
+    warning: Option<String>,
+}
+
+struct Pool {
+    /// `None` where the pool is the folder asked about, whose own queue that is.
+    queue: Option<Listing>,
+    members: Vec<(PathBuf, Result<Folder>)>,
+}
+
+/// A work folder.
+struct Folder {
+    settings: Settings,
+    running: bool,
+    /// Without workers unless an owl is running.
+    snapshot: Snapshot,
+    queues: Vec<Listing>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct JobState {
+    name: String,
+    exponent: u64,
+    iteration: u64,
+    total: u64,
+    running: bool,
+    device: Option<String>,
+    us_per_iteration: Option<f64>,
+    /// Whether the speed is scaled from that of another job.
+    estimated: bool,
+    errors: Option<u32>,
+    roundoff: Option<f64>,
+    /// If one worker runs the waiting jobs of the queue in turn.
+    seconds_until_done: Option<u64>,
+}
+
+impl JobState {
+    fn live(worker: &WorkerState, job: &LiveJob) -> Self {
+        Self {
+            name: job.name.clone(),
+            exponent: job.exponent,
+            iteration: job.iteration,
+            total: job.total,
+            running: worker.state == Activity::Working,
+            device: Some(worker.device.clone()),
+            us_per_iteration: job.us_per_iteration,
+            estimated: false,
+            errors: Some(job.errors),
+            roundoff: job.roundoff,
+            seconds_until_done: None,
+        }
+    }
+
+    fn saved(job: &Job, Status { iteration, total, per_iteration, .. }: Status) -> Self {
+        Self {
+            name: job.to_string(),
+            exponent: job.exponent.get(),
+            iteration,
+            total,
+            running: false,
+            device: None,
+            us_per_iteration: per_iteration.map(microseconds),
+            estimated: false,
+            errors: None,
+            roundoff: None,
+            seconds_until_done: None,
+        }
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        let per_iteration = Duration::try_from_secs_f64(self.us_per_iteration? / 1e6).ok()?;
+        Some(time_for(self.total.saturating_sub(self.iteration), per_iteration))
+    }
+}
+
+impl Folder {
+    fn read(path: &Path, flags: &Flags) -> Result<Self> {
+        let (running, mut snapshot) = (FolderLock::is_worked_in(path), Snapshot::read(path));
+        if !running {
+            snapshot = Snapshot { last_failure: snapshot.last_failure, ..Snapshot::default() };
+        }
+        let queues = Lane::all_in(path).into_iter().map(|lane| Listing::read(&path.join(lane.work()), flags));
+        let settings = Settings::new(Path::new(".").join(path));
+        Ok(Self { settings, running, snapshot, queues: queues.collect::<Result<_>>()? })
+    }
+
+    fn live_jobs(&self) -> impl Iterator<Item = (&WorkerState, &LiveJob)> {
+        self.snapshot.workers.iter().filter_map(|worker| Some((worker, worker.job.as_ref()?)))
+    }
+
+    fn state_of(&self, job: &Job) -> JobState {
+        let saved = JobState::saved(job, work::status(job, &self.settings));
+        let Some((worker, live)) = self.live_jobs().find(|(_, live)| live.name == saved.name) else {
+            return saved;
+        };
+        JobState {
+            us_per_iteration: live.us_per_iteration.or(saved.us_per_iteration),
+            ..JobState::live(worker, live)
+        }
+    }
+
+    fn jobs_of<'a>(&'a self, queue: &'a Listing) -> impl Iterator<Item = JobState> + 'a {
+        let jobs = || queue.jobs().map(|job| self.state_of(&job));
+        // A squaring's time grows about in proportion to the exponent.
+        let per_bit = jobs().find_map(|job| Some(job.us_per_iteration? / job.exponent as f64));
+        let mut until_done = Duration::ZERO;
+        jobs().map(move |mut job| {
+            job.estimated = job.us_per_iteration.is_none() && per_bit.is_some();
+            job.us_per_iteration = job.us_per_iteration.or(per_bit.map(|time| time * job.exponent as f64));
+            let left = job.time_left();
+            until_done = until_done.saturating_add(left.unwrap_or_default());
+            job.seconds_until_done = left.map(|left| if job.running { left } else { until_done }.as_secs());
+            job
+        })
+    }
+
+    /// The test of `-prp` or `-ll`, and then the queues.
+    fn jobs(&self) -> impl Iterator<Item = JobState> {
+        let single =
+            self.live_jobs().filter(|(_, job)| !job.queued).map(|(worker, job)| JobState::live(worker, job));
+        let single = single
+            .map(|job| JobState { seconds_until_done: job.time_left().map(|left| left.as_secs()), ..job });
+        single.chain(self.queues.iter().flat_map(|queue| self.jobs_of(queue)))
+    }
+}
+
+impl Pool {
+    fn read(flags: &Flags) -> Result<Option<Self>> {
+        let queue = flags.pool_queue().map(|path| Listing::read(&path, flags)).transpose()?;
+        let read = |path: &Path| {
+            anyhow::ensure!(path.is_dir(), "it cannot be reached from here");
+            Folder::read(path, flags)
+        };
+        let members = members::of(flags.pool.as_deref().unwrap_or(here()));
+        let members: Vec<_> = members.into_iter().map(|path| (path.clone(), read(&path))).collect();
+        Ok((queue.is_some() || !members.is_empty()).then_some(Self { queue, members }))
+    }
+}
+
+pub fn show(flags: &Flags) -> Result<()> {
+    let outbox = sending::outbox(flags);
+    let results = outbox.ledger.written().unwrap_or_default().into_iter().map(|(result, _)| result);
+    let primes = results.filter(|result| result.status.as_deref() == Some("P"));
+    let new = primes.filter(|prime| Prime::of(prime.exponent, prime.known_factors.is_some()) == Prime::New);
+    let unsent = outbox.ledger.unsent();
+    let report = Report {
+        own: Folder::read(here(), flags)?,
+        pool: Pool::read(flags)?,
+        unsent: unsent.as_ref().map_or(0, Vec::len),
+        new_primes: new.map(|prime| prime.exponent).collect(),
+        held_proofs: outbox.held(),
+        warning: unsent.err().map(|error| error.to_string()).or_else(|| sending::problem(&outbox)),
+    };
+    if flags.json {
+        json::show(&report)
+    } else {
+        text::show(&report)
+    }
+    Ok(())
+}

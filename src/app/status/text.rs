@@ -1,0 +1,90 @@
+//! The status for people.
+
+use super::{Folder, JobState, Pool, Report};
+use crate::app::console::print;
+use crate::app::discovery::Prime;
+use crate::app::progress::{percent, time_left};
+use crate::app::remote::describe;
+use crate::files::snapshot::{Activity, WorkerState};
+use jiff::Timestamp;
+use std::time::Duration;
+
+pub fn show(report: &Report) {
+    show_owl(&report.own);
+    for queue in &report.own.queues {
+        print(&queue.headline("run"));
+        report.own.jobs_of(queue).for_each(|job| print(&format!("  {}", job_line(&job))));
+        queue.skipped().for_each(|message| print(&format!("  {message}")));
+    }
+    report.pool.iter().for_each(show_pool);
+    if report.unsent > 0 {
+        print(&format!("unsent results: {}; owl -unsent prints them", report.unsent));
+    }
+    for proof in &report.held_proofs {
+        print(&format!("{} waits for its result to be sent", proof.display()));
+    }
+    report.warning.iter().for_each(|warning| print(warning));
+    report.new_primes.iter().for_each(|&exponent| print(&Prime::New.banner(exponent)));
+}
+
+fn local(time: Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+fn show_owl(Folder { running, snapshot, .. }: &Folder) {
+    print(&if *running { describe(snapshot) } else { "owl is not running in this folder".into() });
+    snapshot
+        .workers
+        .iter()
+        .for_each(|worker| print(&format!("  {}\n    {}", worker.device, activity(worker))));
+    if let Some(failure) = &snapshot.last_failure {
+        print(&format!("last failure, at {}: {}", local(failure.time), failure.message));
+    }
+}
+
+fn activity(worker: &WorkerState) -> String {
+    match (&worker.job, worker.state, worker.retry_at) {
+        (Some(job), state, _) => {
+            let mut line = job_line(&JobState::live(worker, job)) + &format!(", errors {}", job.errors);
+            line.extend(job.roundoff.map(|roundoff| format!(", round-off {roundoff:.3}")));
+            line + if state == Activity::Paused { ", paused" } else { "" }
+        }
+        (_, Activity::Failed, Some(at)) => {
+            format!("FAILED; it is tried again at {}, or after owl -resume", local(at))
+        }
+        (_, Activity::Failed, None) => "FAILED".into(),
+        (_, Activity::Ended, _) => "ended".into(),
+        _ => "idle".into(),
+    }
+}
+
+fn job_line(job: &JobState) -> String {
+    let JobState { name, iteration, total, .. } = job;
+    let mut line = format!("{name}: {iteration} of {total} ({:.2}%)", percent(*iteration, *total));
+    let about = if job.estimated { "about " } else { "" };
+    line.extend(job.us_per_iteration.map(|speed| format!(", {about}{speed:.1} us/it")));
+    if let Some(left) = job.seconds_until_done.map(Duration::from_secs) {
+        line += &format!(", done in {}", time_left(left));
+        line.extend(Timestamp::now().checked_add(left).ok().map(|finish| format!(" at {}", local(finish))));
+    }
+    line
+}
+
+fn show_pool(pool: &Pool) {
+    pool.queue.iter().for_each(|queue| print(&queue.headline("draw")));
+    for (path, member) in &pool.members {
+        let path = path.display();
+        match member {
+            Err(error) => print(&format!("{path} draws from the pool, but {error:#}")),
+            Ok(member) if member.jobs().next().is_none() => {}
+            Ok(member) => {
+                let state = match member.running {
+                    true => describe(&member.snapshot),
+                    false => "no owl is running, and owl -giveBack there returns them".into(),
+                };
+                print(&format!("lines of the pool in {path}: {state}"));
+                member.jobs().for_each(|job| print(&format!("  {}", job_line(&job))));
+            }
+        }
+    }
+}

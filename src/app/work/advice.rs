@@ -1,0 +1,70 @@
+//! Points out now what would otherwise show only days later, or never.
+
+use super::main_log;
+use crate::app::cli::Flags;
+use crate::app::console::Log;
+use crate::app::events;
+use crate::files::client::{self, Client};
+use crate::files::lane::Lane;
+use crate::files::text::TextFile;
+use crate::files::{Stamp, here, stamp};
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+/// For a folder without a queue.
+pub const FIRST_STEPS: &str = "\
+owl takes its work from a file named worktodo.txt in its folder, and there is none yet. What to do next:
+  To try owl, save the line  PRP=N/A,1,2,756839,-1  as worktodo.txt and start owl again. That number is prime.
+  To hunt for primes, get lines from https://www.mersenne.org/manual_assignment/ or through AutoPrimeNet.
+  docs/gimps.md leads from here to a first result, and owl -h lists the flags and your graphics cards.";
+
+pub fn warn_of_mistakes(flags: &Flags, log: &Log) {
+    if let Some(results) = &flags.results
+        && (results.is_dir() || !Path::new(".").join(results).parent().is_some_and(Path::is_dir))
+    {
+        log.warn(&format!("-results {} is not a file in an existing folder", results.display()));
+    }
+    events::warn_if_missing();
+    for path in Lane::misnamed() {
+        log.warn(&format!("{} is not read: a queue is named worktodo.txt or worktodo-N.txt", path.display()));
+    }
+}
+
+/// Says what AutoPrimeNet cannot cope with, each thing once.
+#[derive(Default)]
+pub struct ClientAdvice {
+    read: HashMap<PathBuf, Stamp>,
+    given: HashSet<String>,
+}
+
+impl ClientAdvice {
+    pub fn look(&mut self, flags: &Flags, workers: usize) {
+        for queue in flags.queues().filter(|queue| Client::of(queue.parent().unwrap_or(here())).is_some()) {
+            if self.read.insert(queue.clone(), stamp(&queue)) != Some(stamp(&queue))
+                && let Some(trouble) =
+                    TextFile::read(&queue).ok().and_then(|file| client::trouble_with(file.bytes()))
+            {
+                self.give(format!(
+                    "{} {trouble}: save it as UTF-8 without a byte-order mark",
+                    queue.display()
+                ));
+            }
+        }
+        if workers > 1
+            && Lane::all() == [Lane::PLAIN]
+            && Lane::PLAIN.work().exists()
+            && Client::of(here()).is_some()
+        {
+            self.give(format!(
+                "{workers} workers share gpuowl.log, and AutoPrimeNet follows one test in each log, so it will \
+                 report no progress: run it with --prpll --num-workers {workers}"
+            ));
+        }
+    }
+
+    fn give(&mut self, advice: String) {
+        if self.given.insert(advice.clone()) {
+            main_log().warn(&advice);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What the workers are doing and what they have been told, shared between them and the steering.
+//!
+//! A run of a job has a stop flag of its own. A pause, a new throttle and a deleted line all raise it:
+//! the job saves and lets go of the device, and its worker then looks here for what to do next.
+//! Nothing waits while it holds the lock, so owl answers even when its workers cannot move.
+
+use super::Task;
+use crate::app::cli::Flags;
+use crate::app::events::{self, Event};
+use crate::app::progress::microseconds;
+use crate::app::stop;
+use crate::driver::Progress;
+use crate::files::request::{Order, Request};
+use crate::files::snapshot::{Activity, Failure, LiveJob, Snapshot, WorkerState};
+use jiff::Timestamp;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub struct Board(Mutex<Entries>);
+
+struct Entries {
+    snapshot: Snapshot,
+    /// By worker.
+    runs: HashMap<usize, Run>,
+}
+
+struct Run {
+    task: Task,
+    interrupt: Arc<AtomicBool>,
+    cancelled: bool,
+}
+
+impl Board {
+    /// `devices` has a name for each worker.
+    pub fn new(flags: &Flags, devices: impl Iterator<Item = String>) -> Self {
+        let idle = |device| WorkerState { device, state: Activity::Idle, job: None, retry_at: None };
+        let snapshot = Snapshot {
+            throttle: flags.throttle,
+            workers: devices.map(idle).collect(),
+            ..Snapshot::begin(flags.pool.as_deref(), flags.results.as_deref())
+        };
+        Self(Mutex::new(Entries { snapshot, runs: HashMap::new() }))
+    }
+
+    fn entries(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.entries().snapshot.clone()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.entries().snapshot.paused
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        self.entries().snapshot.finishing
+    }
+
+    /// False if it was obeyed before.
+    pub fn obey(&self, Request { id, order, throttle }: Request) -> bool {
+        let Entries { snapshot, runs } = &mut *self.entries();
+        if snapshot.request.replace(id) == Some(id) {
+            return false;
+        }
+        match order {
+            Some(Order::Pause) => snapshot.paused = true,
+            Some(Order::Resume) => {
+                snapshot.finishing &= std::mem::take(&mut snapshot.paused);
+                snapshot.workers.iter_mut().for_each(|worker| worker.retry_at = None);
+            }
+            Some(Order::Finish) => snapshot.finishing = true,
+            Some(Order::Stop) => stop::request(),
+            None => {}
+        }
+        let is_new_throttle = throttle.is_some_and(|share| snapshot.throttle.replace(share) != Some(share));
+        if snapshot.paused || is_new_throttle {
+            runs.values().for_each(|run| run.interrupt.store(true, SeqCst));
+        }
+        true
+    }
+
+    /// Gives the run's stop flag and throttle; `None` during a pause.
+    pub fn begin(
+        &self,
+        worker: usize,
+        task: &Task,
+        done: u64,
+        total: u64,
+    ) -> Option<(Arc<AtomicBool>, Option<u32>)> {
+        let Entries { snapshot, runs } = &mut *self.entries();
+        let (job, entry) = (&task.identity.job, &mut snapshot.workers[worker]);
+        entry.state = if snapshot.paused { Activity::Paused } else { Activity::Working };
+        entry.job.get_or_insert_with(|| LiveJob {
+            name: job.to_string(),
+            exponent: job.exponent.get(),
+            queued: task.queued,
+            iteration: done,
+            total,
+            us_per_iteration: None,
+            errors: 0,
+            roundoff: None,
+        });
+        let run = runs.entry(worker).or_insert_with(|| Run {
+            task: task.clone(),
+            interrupt: Arc::default(),
+            cancelled: false,
+        });
+        if snapshot.paused {
+            return None;
+        }
+        run.interrupt = stop::new_flag();
+        run.interrupt.fetch_or(run.cancelled, SeqCst);
+        Some((run.interrupt.clone(), snapshot.throttle))
+    }
+
+    pub fn progress(&self, worker: usize, progress: &Progress, roundoff: Option<f64>) {
+        if let Some(job) = &mut self.entries().snapshot.workers[worker].job {
+            (job.iteration, job.total, job.errors) = (progress.iteration, progress.total, progress.errors);
+            let speed = Some(microseconds(progress.per_iteration)).filter(|&speed| speed > 0.0);
+            (job.us_per_iteration, job.roundoff) =
+                (speed.or(job.us_per_iteration), roundoff.or(job.roundoff));
+        }
+    }
+
+    pub fn saved_at(&self, worker: usize, iteration: u64) {
+        self.entries().snapshot.workers[worker].job.iter_mut().for_each(|job| job.iteration = iteration);
+    }
+
+    /// The worker has no job any more.
+    pub fn leave(&self, worker: usize, state: Activity) {
+        let Entries { snapshot, runs } = &mut *self.entries();
+        runs.remove(&worker);
+        let entry = &mut snapshot.workers[worker];
+        (entry.state, entry.job, entry.retry_at) = (state, None, None);
+    }
+
+    pub fn fail(&self, event: Event, message: &str) {
+        events::raise(event, message);
+        self.entries().snapshot.last_failure =
+            Some(Failure { time: Timestamp::now(), message: message.into() });
+    }
+
+    pub fn retry_after(&self, worker: usize, pause: Duration) {
+        self.entries().snapshot.workers[worker].retry_at = Timestamp::now().checked_add(pause).ok();
+    }
+
+    pub fn is_due(&self, worker: usize) -> bool {
+        self.entries().snapshot.workers[worker].retry_at.is_none_or(|at| at <= Timestamp::now())
+    }
+
+    pub fn has_sound_worker(&self) -> bool {
+        let snapshot = &self.entries().snapshot;
+        snapshot.workers.iter().any(|worker| !matches!(worker.state, Activity::Failed | Activity::Ended))
+    }
+
+    /// The tasks under way that stand for a line of a queue.
+    pub fn queued_tasks(&self) -> Vec<Task> {
+        self.entries().runs.values().filter(|run| run.task.queued).map(|run| run.task.clone()).collect()
+    }
+
+    pub fn cancel(&self, task: &Task) {
+        for run in self.entries().runs.values_mut().filter(|run| run.task.identity.job == task.identity.job) {
+            run.cancelled = true;
+            run.interrupt.store(true, SeqCst);
+        }
+    }
+
+    pub fn is_cancelled(&self, worker: usize) -> bool {
+        self.entries().runs.get(&worker).is_some_and(|run| run.cancelled)
+    }
+}

@@ -1,0 +1,58 @@
+//! `worktodo.add`: lines for the queue, from those who would rather not take its lock.
+//!
+//! The file is renamed, its lines are appended, and it is deleted. After a kill the renamed file is
+//! taken again before any work starts, without the lines that the queue has already.
+
+use super::lock::{FileLock, Patience};
+use super::queue::LockedQueue;
+use super::text::{Edit, TextFile};
+use crate::os::{self, Company};
+use crate::store::durable;
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Where the lines are on their way into `queue`.
+fn in_transit(queue: &Path) -> PathBuf {
+    queue.with_file_name(format!("owl-adding-{}", queue.file_name().unwrap_or_default().display()))
+}
+
+pub fn is_pending(file: &Path, queue: &Path) -> bool {
+    file.is_file() || in_transit(queue).is_file()
+}
+
+/// Moves the lines of `file` to the end of `queue`, and counts them.
+pub fn take(file: &Path, queue: &Path, patience: Patience) -> io::Result<usize> {
+    // In the order in which AutoPrimeNet takes them.
+    let mut locked = LockedQueue::open(queue, patience)?;
+    let _lock = FileLock::acquire(file, patience)?;
+    let transit = in_transit(queue);
+    let mut count = append(&transit, &mut locked, patience)?;
+    if file.is_file() && !transit.exists() {
+        // One that cannot be read keeps its name.
+        TextFile::read(file)?;
+        durable::rename(file, &transit)?;
+        count += append(&transit, &mut locked, patience)?;
+    }
+    Ok(count)
+}
+
+fn append(transit: &Path, queue: &mut LockedQueue, patience: Patience) -> io::Result<usize> {
+    let added = match os::open_alone(transit) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(0),
+        // Whoever wrote it has not finished.
+        Ok((_, Company::Present)) => return Ok(0),
+        Ok((file, Company::None)) => TextFile::read_from(&file)?,
+        Err(_) => TextFile::read(transit)?,
+    };
+    let mut count = 0;
+    let change = |file: &TextFile| {
+        let present: HashSet<_> = file.lines().map(|line| line.text).collect();
+        let mut longer = file.edited(|_| Edit::Keep);
+        let new = added.lines().filter(|line| !line.text.trim().is_empty() && !present.contains(&line.text));
+        count = new.map(|line| longer.push(&line.text)).count();
+        longer
+    };
+    queue.edit(change, patience)?;
+    durable::remove(transit).map(|()| count)
+}

@@ -1,0 +1,44 @@
+//! The work folders that draw from a pool, so that `-status` can show the lines that have left it.
+//!
+//! Each has a file in the pool's `owl-members/` that holds its path: a relative one if it lies inside
+//! the pool, which machines may have mounted in different places.
+
+use super::paths_in;
+use crate::store::durable;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const FOLDER: &str = "owl-members";
+
+/// This work folder's file, and its content.
+fn entry(pool: &Path) -> io::Result<(PathBuf, String)> {
+    let (own, root) = (std::env::current_dir()?, pool.canonicalize()?);
+    let name = own.canonicalize()?.strip_prefix(root).map_or(own, Path::to_owned).display().to_string();
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&name);
+    Ok((pool.join(FOLDER).join(format!("{hash:016x}.txt")), name))
+}
+
+pub fn join(pool: &Path) -> io::Result<()> {
+    let (path, name) = entry(pool)?;
+    if path.exists() {
+        return Ok(());
+    }
+    durable::create_dir(&pool.join(FOLDER))?;
+    durable::write(&path, name.as_bytes())
+}
+
+/// For a folder that holds no line any more.
+pub fn leave(pool: &Path) -> io::Result<()> {
+    fs::remove_file(entry(pool)?.0)
+}
+
+pub fn of(pool: &Path) -> Vec<PathBuf> {
+    let entries =
+        paths_in(&pool.join(FOLDER)).filter(|path| path.extension().is_some_and(|kind| kind == "txt"));
+    let mut folders: Vec<PathBuf> =
+        entries.filter_map(|path| Some(pool.join(fs::read_to_string(path).ok()?))).collect();
+    folders.sort();
+    folders.dedup();
+    folders
+}

@@ -1,0 +1,140 @@
+//! Which of owl's results have been sent: by AutoPrimeNet, or by hand.
+//!
+//! Sent is not accepted: the client's sent file also has the results that the server refused.
+
+use super::lock::{FileLock, Patience};
+use super::results::{self, PROGRAM};
+use super::text::is_blank;
+use super::{name_between, paths_in};
+use crate::store::{create, durable};
+use serde::Deserialize;
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The lines that `-markSent` has recorded.
+const BY_HAND: &str = "owl-sent.txt";
+/// The lines that `-unsent` printed last. A result that came after them is not on the user's clipboard.
+const SHOWN: &str = "owl-shown.txt";
+
+/// The fields that tell one result from another.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Reported {
+    program: Program,
+    pub exponent: u64,
+    pub timestamp: String,
+    pub proof: Option<Proof>,
+    pub status: Option<String>,
+    pub known_factors: Option<Vec<String>>,
+    worktype: Option<String>,
+    aid: Option<String>,
+    res64: Option<String>,
+    sha3_hash: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+struct Program {
+    name: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub struct Proof {
+    pub md5: String,
+}
+
+/// owl's results in these files, each with its line.
+fn reported_in(files: impl IntoIterator<Item = PathBuf>) -> io::Result<Vec<(Reported, String)>> {
+    let mut found = Vec::new();
+    for path in files {
+        let named =
+            |error: io::Error| io::Error::other(format!("{} cannot be read: {error}", path.display()));
+        for line in results::lines(&path).map_err(named)? {
+            let line = String::from_utf8_lossy(&line.map_err(named)?).trim_matches(is_blank).to_owned();
+            let result = serde_json::from_str::<Reported>(&line).ok();
+            found.extend(result.filter(|result| result.program.name == PROGRAM).map(|result| (result, line)));
+        }
+    }
+    Ok(found)
+}
+
+pub struct Ledger {
+    folder: PathBuf,
+    /// `-results`.
+    other_file: Option<PathBuf>,
+}
+
+/// What `-markSent` did.
+pub struct Marked {
+    pub results: Vec<Reported>,
+    /// Results that stay unsent, since `-unsent` has not shown them.
+    pub newer: usize,
+}
+
+impl Ledger {
+    pub fn new(folder: &Path, other_file: Option<&Path>) -> Self {
+        Self { folder: folder.to_owned(), other_file: other_file.map(Path::to_owned) }
+    }
+
+    fn files(&self, of_client: bool) -> impl Iterator<Item = PathBuf> + use<> {
+        let is_wanted = move |rest: &str| rest.starts_with("_sent") == of_client;
+        paths_in(&self.folder)
+            .filter(move |path| name_between(path, "results", ".txt").is_some_and(is_wanted))
+    }
+
+    /// Every file that may hold results, sent or not.
+    pub fn all_files(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let by_hand = self.folder.join(BY_HAND);
+        let others = self.other_file.clone().into_iter().chain([by_hand]);
+        self.files(false).chain(self.files(true)).chain(others)
+    }
+
+    pub fn has_clients_file(&self) -> bool {
+        self.files(true).next().is_some()
+    }
+
+    /// Whether the user has ever run `-markSent` here.
+    pub fn is_kept_by_hand(&self) -> bool {
+        self.folder.join(BY_HAND).exists()
+    }
+
+    pub fn written(&self) -> io::Result<Vec<(Reported, String)>> {
+        reported_in(self.files(false).chain(self.other_file.clone()))
+    }
+
+    pub fn sent(&self) -> io::Result<HashSet<Reported>> {
+        let sent = reported_in(self.files(true).chain([self.folder.join(BY_HAND)]))?;
+        Ok(sent.into_iter().map(|(result, _)| result).collect())
+    }
+
+    pub fn unsent(&self) -> io::Result<Vec<(Reported, String)>> {
+        let mut seen = self.sent()?;
+        Ok(self.written()?.into_iter().filter(|(result, _)| seen.insert(result.clone())).collect())
+    }
+
+    pub fn remember_shown(&self, lines: &[String], patience: Patience) -> io::Result<()> {
+        let _lock = FileLock::acquire(&self.folder.join(BY_HAND), patience)?;
+        durable::write(&self.folder.join(SHOWN), lines.join("\n").as_bytes())
+    }
+
+    /// Records the results that `-unsent` has shown since the last time, or all if it has not run.
+    pub fn mark_sent(&self, patience: Patience) -> io::Result<Marked> {
+        let (by_hand, shown_file) = (self.folder.join(BY_HAND), self.folder.join(SHOWN));
+        let _lock = FileLock::acquire(&by_hand, patience)?;
+        let shown: HashSet<_> =
+            reported_in([shown_file.clone()])?.into_iter().map(|(result, _)| result).collect();
+        let was_shown = |(result, _): &(Reported, String)| shown.is_empty() || shown.contains(result);
+        let (marked, newer): (Vec<_>, Vec<_>) = self.unsent()?.into_iter().partition(was_shown);
+        let (results, lines): (Vec<_>, Vec<_>) = marked.into_iter().unzip();
+        if lines.is_empty() {
+            create::open(&by_hand, File::options().append(true))?;
+        } else {
+            results::append(&by_hand, &lines.join("\n"))?;
+        }
+        if newer.is_empty() {
+            durable::remove(&shown_file)?;
+        }
+        Ok(Marked { results, newer: newer.len() })
+    }
+}

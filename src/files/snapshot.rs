@@ -1,0 +1,103 @@
+//! `owl-status.json`: what the owl of a folder is doing, for `-status` and the commands that steer it.
+//!
+//! It stays after owl has ended, so only the folder's lock tells whether it is current. Nothing
+//! depends on it: it is not synced, and one that cannot be read counts as missing.
+
+use crate::store::{create, durable};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const FILE_NAME: &str = "owl-status.json";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Snapshot {
+    pub version: u32,
+    pub process: u32,
+    pub paused: bool,
+    pub finishing: bool,
+    pub throttle: Option<u32>,
+    /// The last request that was obeyed.
+    pub request: Option<u64>,
+    pub workers: Vec<WorkerState>,
+    pub last_failure: Option<Failure>,
+    /// `-pool` and `-results` of the run, which a later command need not repeat.
+    pub pool: Option<String>,
+    pub results: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerState {
+    pub device: String,
+    pub state: Activity,
+    pub job: Option<LiveJob>,
+    /// When a worker that has failed is tried again.
+    pub retry_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Activity {
+    Idle,
+    Working,
+    Paused,
+    Failed,
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LiveJob {
+    /// Such as `PRP M9941`.
+    pub name: String,
+    pub exponent: u64,
+    /// False for `-prp` and `-ll`.
+    pub queued: bool,
+    pub iteration: u64,
+    pub total: u64,
+    pub us_per_iteration: Option<f64>,
+    pub errors: u32,
+    pub roundoff: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub time: Timestamp,
+    pub message: String,
+}
+
+impl Snapshot {
+    /// For a run that begins. It remembers the last failure of the runs before it.
+    pub fn begin(pool: Option<&Path>, results: Option<&Path>) -> Self {
+        let text = |path: Option<&Path>| Some(path?.to_str()?.to_owned());
+        Self {
+            version: VERSION,
+            process: std::process::id(),
+            last_failure: Self::read(super::here()).last_failure,
+            pool: text(pool),
+            results: text(results),
+            ..Self::default()
+        }
+    }
+
+    pub fn read(folder: &Path) -> Self {
+        let bytes = std::fs::read(folder.join(FILE_NAME)).unwrap_or_default();
+        serde_json::from_slice(&bytes).ok().filter(|read: &Self| read.version == VERSION).unwrap_or_default()
+    }
+
+    pub fn write(&self) -> io::Result<()> {
+        let draft: PathBuf = durable::with_suffix(Path::new(FILE_NAME), ".new");
+        let written = create::empty(&draft)
+            .and_then(|mut file| file.write_all(&serde_json::to_vec(self)?))
+            .and_then(|()| std::fs::rename(&draft, FILE_NAME));
+        written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    }
+
+    pub fn has_worker(&self, activity: Activity) -> bool {
+        self.workers.iter().any(|worker| worker.state == activity)
+    }
+}
