@@ -71,7 +71,7 @@ pub const ROUNDOFF_LIMIT: f64 = 0.44;
 pub trait Engine: Send {
     fn exponent(&self) -> Exponent;
     fn describe(&self) -> Description;
-    /// A new register that holds `value`. It takes about E/4 bytes of device memory.
+    /// A new register that holds `value`. On a device it takes a whole transform, and a copy of the tables.
     fn load(&mut self, value: &Residue) -> Result<Register>;
     fn release(&mut self, x: Register);
     fn write(&mut self, to: Register, value: &Residue) -> Result<()>;
@@ -81,7 +81,7 @@ pub trait Engine: Send {
     fn copy(&mut self, to: Register, from: Register) -> Result<()>;
     /// Squares `count` times. Consecutive calls on one register cost no more than a single call.
     fn square(&mut self, x: Register, step: Step, count: u64) -> Result<()>;
-    /// `x *= by`, for two different registers, at the cost of about four squarings.
+    /// `x *= by`, for two different registers, in the passes of one squaring and a reading of `by`.
     fn multiply(&mut self, x: Register, by: Register) -> Result<()>;
     /// The worst error since the last call, on a scale where 0.5 loses the result; an impossible
     /// value such as NaN reads as 0.5. `None` where the arithmetic cannot overflow or round.

@@ -4,6 +4,9 @@ use rug::Integer;
 use rug::integer::Order;
 use std::fmt;
 
+/// The largest exponent that a work line may have, and that runs on a device.
+pub const MAX_EXPONENT: u64 = 1_200_000_000;
+
 /// The E of 2^E - 1. It is at least 2 and fits 32 bits; arithmetic on it is done in 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Exponent(u32);

@@ -9,7 +9,7 @@ use super::{sending, status, stop, tools};
 use crate::device::Device;
 use crate::driver::RunError;
 use crate::residue::Exponent;
-use crate::work::{self, Verification};
+use crate::work::{self, ValidProof};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::HashSet;
 use std::path::Path;
@@ -117,15 +117,11 @@ fn verify(flags: &Flags, proof: &Path) -> Result<()> {
     if let Err(RunError::Stopped { .. }) = verification {
         bail!("stopped before {} was checked", proof.display());
     }
-    match verification? {
-        Verification::Valid { number, probable_prime, res64 } => {
-            let verdict = if probable_prime { "a probable prime" } else { "composite" };
-            let res64 = res64.map(|res64| format!(", res64 {res64:016x}")).unwrap_or_default();
-            print(&format!("{} is valid: {number} is {verdict}{res64}", proof.display()));
-            Ok(())
-        }
-        Verification::Invalid(reason) => bail!(reason),
-    }
+    let ValidProof { number, probable_prime, res64 } = verification?;
+    let verdict = if probable_prime { "a probable prime" } else { "composite" };
+    let res64 = res64.map(|res64| format!(", res64 {res64:016x}")).unwrap_or_default();
+    print(&format!("{} is valid: {number} is {verdict}{res64}", proof.display()));
+    Ok(())
 }
 
 /// All the chosen devices work at once, as they will in a real run.

@@ -13,8 +13,7 @@ pub struct Entry(PathBuf);
 impl Entry {
     pub fn new(work_folder: &Path, key: &[&str]) -> Self {
         let hash = Sha3_256::digest(key.join("\0"));
-        let name: String = hash[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        Self(work_folder.join(FOLDER).join(name))
+        Self(work_folder.join(FOLDER).join(hex::encode(&hash[..16])))
     }
 
     /// Drivers may crash on a damaged binary, so none reaches them.

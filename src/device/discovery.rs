@@ -134,7 +134,7 @@ fn query(platform: &Platform, handle: ClDevice) -> Result<Device, ClError> {
         max_buffer: handle.max_mem_alloc_size()?,
         compute_units: handle.max_compute_units()?,
         pci: pci_address(handle),
-        uid: handle.uuid_khr().ok().map(|uuid| uuid.iter().map(|byte| format!("{byte:02x}")).collect()),
+        uid: handle.uuid_khr().ok().map(hex::encode),
         family: if is_gpu { family(handle, has("cl_nv_compiler_options")) } else { Family::Other },
         atomics: atomics(handle),
     })

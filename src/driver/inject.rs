@@ -8,13 +8,14 @@ use super::Observer;
 use crate::engine::{Description, Engine, EngineError, ROUNDOFF_LIMIT, Register, Result, Snapshot, Step};
 use crate::residue::{Exponent, Residue};
 use crate::theory::shift;
+use clap::ValueEnum;
 use rug::Integer;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const VARIABLE: &str = "OWL_INJECT_FAULTS";
 const CONSENT: &str = "corrupt-this-run";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Damage {
     Flip,
     Zero,
@@ -27,11 +28,11 @@ enum Damage {
     Lost,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Target {
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FaultTarget {
     /// The result of a squaring.
     Data,
-    /// The result of a multiplication: in a chain, the check value.
+    /// The result of a multiplication: under the Gerbicz check, the check value.
     Check,
     /// A value on its way to the host; the register stays right.
     Read,
@@ -39,10 +40,12 @@ enum Target {
     Trial,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Recurrence {
+    #[value(skip)]
     Once,
-    UntilSaferPlan,
+    /// Until a safer plan is taken.
+    Plan,
     Always,
     /// Always, each time at another bit.
     Changing,
@@ -52,7 +55,7 @@ enum Recurrence {
 struct Injection {
     text: String,
     damage: Damage,
-    target: Target,
+    target: FaultTarget,
     /// It is armed once the engines of this job have done this many squarings, outside trials.
     after: u64,
     /// Operations of its target that it lets pass when armed.
@@ -65,41 +68,15 @@ impl Injection {
     /// `damage:target:squarings[+skip][:recurrence]`.
     fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split(':');
-        let damage = match fields.next()? {
-            "flip" => Damage::Flip,
-            "zero" => Damage::Zero,
-            "nan" => Damage::Nan,
-            "stale" => Damage::Stale,
-            "roundoff" => Damage::Roundoff,
-            "lost" => Damage::Lost,
-            _ => return None,
-        };
-        let target = match fields.next()? {
-            "data" => Target::Data,
-            "check" => Target::Check,
-            "read" => Target::Read,
-            "trial" => Target::Trial,
-            _ => return None,
-        };
+        let damage = Damage::from_str(fields.next()?, false).ok()?;
+        let target = FaultTarget::from_str(fields.next()?, false).ok()?;
         let when = fields.next()?;
         let (after, skip) = when.split_once('+').unwrap_or((when, "0"));
-        let recurrence = match fields.next() {
-            None => Recurrence::Once,
-            Some("plan") => Recurrence::UntilSaferPlan,
-            Some("always") => Recurrence::Always,
-            Some("changing") => Recurrence::Changing,
-            _ => return None,
-        };
         let (after, skip) = (after.parse().ok()?, skip.parse().ok()?);
-        fields.next().is_none().then(|| Self {
-            text: text.to_owned(),
-            damage,
-            target,
-            after,
-            skip,
-            recurrence,
-            strikes: 0,
-        })
+        let recurrence =
+            fields.next().map_or(Ok(Recurrence::Once), |name| Recurrence::from_str(name, false)).ok()?;
+        let injection = Self { text: text.to_owned(), damage, target, after, skip, recurrence, strikes: 0 };
+        fields.next().is_none().then_some(injection)
     }
 
     /// What becomes of `value`. `stale` is what stood in its place before.
@@ -120,17 +97,17 @@ impl Injection {
 }
 
 #[derive(Default)]
-struct Schedule {
+struct Script {
     waiting: Vec<Injection>,
     squarings: u64,
     in_trial: bool,
     struck: Vec<String>,
 }
 
-impl Schedule {
+impl Script {
     /// The injection, if any, that strikes this operation.
-    fn strike(&mut self, target: Target) -> Option<Injection> {
-        if self.in_trial != (target == Target::Trial) {
+    fn strike(&mut self, target: FaultTarget) -> Option<Injection> {
+        if self.in_trial != (target == FaultTarget::Trial) {
             return None;
         }
         let armed = self
@@ -160,17 +137,17 @@ impl Schedule {
     /// How many squarings can pass before one that may be struck.
     fn clear_run(&self) -> u64 {
         if self.in_trial {
-            let armed = |next: &Injection| next.target == Target::Trial && next.after <= self.squarings;
+            let armed = |next: &Injection| next.target == FaultTarget::Trial && next.after <= self.squarings;
             return if self.waiting.iter().any(armed) { 0 } else { u64::MAX };
         }
-        let data = self.waiting.iter().filter(|injection| injection.target == Target::Data);
+        let data = self.waiting.iter().filter(|injection| injection.target == FaultTarget::Data);
         data.map(|injection| injection.after.saturating_sub(self.squarings + 1)).min().unwrap_or(u64::MAX)
     }
 }
 
 /// The faults of one job, across its engines.
 #[derive(Clone)]
-pub struct Injector(Arc<Mutex<Schedule>>);
+pub struct Injector(Arc<Mutex<Script>>);
 
 impl Injector {
     pub fn from_environment(observer: &mut dyn Observer) -> std::result::Result<Option<Self>, String> {
@@ -189,10 +166,10 @@ impl Injector {
         observer.note(&format!(
             "WARNING: {VARIABLE} is set: this run is corrupted on purpose. Do not submit its results"
         ));
-        Ok(Some(Self(Arc::new(Mutex::new(Schedule { waiting, ..Schedule::default() })))))
+        Ok(Some(Self(Arc::new(Mutex::new(Script { waiting, ..Script::default() })))))
     }
 
-    fn schedule(&self) -> MutexGuard<'_, Schedule> {
+    fn script(&self) -> MutexGuard<'_, Script> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -201,16 +178,16 @@ impl Injector {
     }
 
     pub fn set_in_trial(&self, in_trial: bool) {
-        self.schedule().in_trial = in_trial;
+        self.script().in_trial = in_trial;
     }
 
     pub fn plan_changed(&self) {
-        self.schedule().waiting.retain(|injection| injection.recurrence != Recurrence::UntilSaferPlan);
+        self.script().waiting.retain(|injection| injection.recurrence != Recurrence::Plan);
     }
 
     /// Logs the faults that have struck since the last call.
     pub fn tell(&self, observer: &mut dyn Observer) {
-        self.schedule().struck.drain(..).for_each(|text| observer.note(&format!("injected {text}")));
+        self.script().struck.drain(..).for_each(|text| observer.note(&format!("injected {text}")));
     }
 }
 
@@ -222,14 +199,14 @@ struct Faulty {
 }
 
 impl Faulty {
-    fn strike(&mut self, target: Target) -> Result<Option<Injection>> {
-        let injection = self.injector.schedule().strike(target);
+    fn strike(&mut self, target: FaultTarget) -> Result<Option<Injection>> {
+        let injection = self.injector.script().strike(target);
         match injection.as_ref().map(|injection| injection.damage) {
             Some(Damage::Lost) => {
                 return Err(EngineError::Device("the device is lost (an injected fault)".to_owned()));
             }
             // A reading passes through no rounding that would show it.
-            Some(Damage::Nan) if target != Target::Read => self.roundoff = Some(0.5),
+            Some(Damage::Nan) if target != FaultTarget::Read => self.roundoff = Some(0.5),
             Some(Damage::Roundoff) => self.roundoff = self.roundoff.or(Some(ROUNDOFF_LIMIT)),
             _ => {}
         }
@@ -238,7 +215,7 @@ impl Faulty {
 
     fn operate(
         &mut self,
-        target: Target,
+        target: FaultTarget,
         x: Register,
         operation: impl FnOnce(&mut dyn Engine) -> Result<()>,
     ) -> Result<()> {
@@ -273,10 +250,10 @@ impl Engine for Faulty {
 
     fn snapshot(&mut self, x: Register) -> Result<Snapshot> {
         let mut value = self.engine.read(x)?;
-        if let Some(injection) = self.strike(Target::Read)? {
+        if let Some(injection) = self.strike(FaultTarget::Read)? {
             value = injection.corrupt(&value, self.last_reading.as_ref());
         }
-        if !self.injector.schedule().in_trial {
+        if !self.injector.script().in_trial {
             self.last_reading = Some(value.clone());
         }
         Ok(Snapshot::new(|| value))
@@ -291,12 +268,12 @@ impl Engine for Faulty {
     }
 
     fn square(&mut self, x: Register, mut step: Step, mut count: u64) -> Result<()> {
-        let target = if self.injector.schedule().in_trial { Target::Trial } else { Target::Data };
+        let target = if self.injector.script().in_trial { FaultTarget::Trial } else { FaultTarget::Data };
         while count > 0 {
-            let clear = self.injector.schedule().clear_run().min(count);
+            let clear = self.injector.script().clear_run().min(count);
             let done = clear.max(1);
-            if target == Target::Data {
-                self.injector.schedule().squarings += done;
+            if target == FaultTarget::Data {
+                self.injector.script().squarings += done;
             }
             match clear {
                 0 => self.operate(target, x, |engine| engine.square(x, step, 1))?,
@@ -311,7 +288,7 @@ impl Engine for Faulty {
     }
 
     fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
-        self.operate(Target::Check, x, |engine| engine.multiply(x, by))
+        self.operate(FaultTarget::Check, x, |engine| engine.multiply(x, by))
     }
 
     fn take_roundoff(&mut self) -> Result<Option<f64>> {

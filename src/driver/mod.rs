@@ -5,13 +5,13 @@
 
 mod attempt;
 mod background;
-mod checkpoints;
 mod events;
 mod inject;
 mod monitor;
 mod processor;
 mod recovery;
 mod run;
+mod savefiles;
 mod settings;
 mod status;
 mod task;
@@ -33,11 +33,15 @@ use crate::store::save_dir::SaveDir;
 use crate::theory::fault::{self, Fault, Halt, Symptom};
 use crate::theory::interruptible::Interruptible;
 use crate::theory::{Checkpoint, shift};
-use checkpoints::Checkpoints;
 use inject::Injector;
 use recovery::{MOST_FAILURES, Remedy};
+use run::Checkpoints;
+use savefiles::Savefiles;
 use std::sync::atomic::{AtomicBool, Ordering};
-use trials::Trials;
+use std::time::{Duration, Instant};
+
+/// The first checkpoint comes early: it shows a bad card at once, and gives AutoPrimeNet a speed.
+const FIRST_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Driver<'a> {
     pub monitor: Monitor<'a>,
@@ -75,7 +79,7 @@ impl<'a> Driver<'a> {
     ) -> Result<Self, RunError> {
         let injector = Injector::from_environment(observer).map_err(RunError::Failed)?;
         let injected = injector.is_some();
-        let monitor = Monitor::new(observer, exponent.get(), Trials { injector, ..Trials::default() });
+        let monitor = Monitor::new(observer, exponent.get(), injector);
         Ok(Self { monitor, backend, stop, exponent, engine: None, reached: (0, None), shift: 0, injected })
     }
 
@@ -90,27 +94,28 @@ impl<'a> Driver<'a> {
         let dir = SaveDir::new(&settings.folder, outline.format, self.exponent);
         let status = Status::read(&dir, outline.total);
         (self.monitor.total, self.monitor.tag) = (outline.total, outline.tag);
-        self.monitor.trials.run_length = settings.iterations;
+        self.monitor.run_length = settings.iterations;
         self.reached = (status.iteration, None);
         self.check_processor(&dir, status, settings)?;
 
-        let mut checkpoints = Checkpoints::open(outline, settings, &mut self.monitor)?;
-        self.injected |= checkpoints.state.injected;
-        let mut paused_at = None;
+        let savefiles = &mut Savefiles::open(dir, outline, settings, &mut self.monitor)?;
+        self.injected |= savefiles.state.injected;
+        self.shift = shift::after(self.exponent, savefiles.state.first_shift, outline.total);
+        let due = Some(Instant::now() + settings.save_interval.min(FIRST_INTERVAL));
+        let checkpoints = &mut Checkpoints { due, ..Checkpoints::default() };
         let ending = self.persist_untried(|engine, monitor| {
-            let mut run = Run::new(engine, monitor, &mut checkpoints, outline, settings);
-            let ending = attempt::attempt(&mut run, &mut load);
-            paused_at = run.paused_at.filter(|_| matches!(ending, Err(Halt::Stopped)));
-            ending
+            let (background, held_reports) = (Background::new(), Vec::new());
+            let mut run =
+                Run { engine, monitor, checkpoints, settings, savefiles, outline, background, held_reports };
+            attempt::attempt(&mut run, &mut load)
         });
-        checkpoints.record_state(&mut self.monitor);
-        self.shift = shift::after(self.exponent, checkpoints.first_shift(), outline.total);
+        savefiles.record_state(&mut self.monitor);
         let saved = checkpoints.latest().map(|latest| (latest.iteration, latest.res64));
-        self.reached = match paused_at.or(saved) {
+        self.reached = match checkpoints.paused_at.or(saved) {
             Some((iteration, res64)) => (iteration, Some(res64)),
-            None => (Status::read(&dir, outline.total).iteration, None),
+            None => (Status::read(&savefiles.dir, outline.total).iteration, None),
         };
-        match (ending, checkpoints.failure()) {
+        match (ending, &savefiles.failure) {
             (Err(RunError::Stopped { .. }), Some(failure)) => {
                 Err(RunError::Failed(format!("stopped without saving the latest progress: {failure}")))
             }
@@ -139,8 +144,8 @@ impl<'a> Driver<'a> {
 
     fn adopt(&mut self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
         self.monitor.observer.engine_opened(&engine.describe());
-        self.monitor.trials.passed = None;
-        match &self.monitor.trials.injector {
+        self.monitor.last_trial = None;
+        match &self.monitor.injector {
             Some(injector) => injector.wrap(engine),
             None => engine,
         }
@@ -168,7 +173,7 @@ impl<'a> Driver<'a> {
             };
             let mut interruptible = Interruptible::new(engine.as_mut(), self.stop);
             let ending = attempt(&mut interruptible, &mut self.monitor);
-            if let Some(injector) = &self.monitor.trials.injector {
+            if let Some(injector) = &self.monitor.injector {
                 injector.tell(self.monitor.observer);
             }
             if !matches!(ending, Err(Halt::Engine(_))) {
@@ -233,7 +238,7 @@ impl<'a> Driver<'a> {
         };
         self.monitor.note(format!("{reason}; moving to a safer plan"));
         self.monitor.recovery.plan_changed(trouble);
-        if let Some(injector) = &self.monitor.trials.injector {
+        if let Some(injector) = &self.monitor.injector {
             injector.plan_changed();
         }
         self.engine = Some(self.adopt(engine));

@@ -1,7 +1,7 @@
 //! Keeps the speed, the round-off and the errors of a run, and tells the observer.
 
+use super::inject::Injector;
 use super::recovery::Recovery;
-use super::trials::Trials;
 use super::{Mark, Observer, Progress, Report};
 use crate::theory::fault::{Result, judge_roundoff};
 use crate::theory::interruptible::Interruptible;
@@ -14,7 +14,11 @@ const SHORTEST_LAP: Duration = Duration::from_millis(200);
 pub struct Monitor<'a> {
     pub observer: &'a mut dyn Observer,
     pub recovery: Recovery,
-    pub(super) trials: Trials,
+    pub(super) injector: Option<Injector>,
+    /// When the current engine last passed a trial, if it has failed none since.
+    pub(super) last_trial: Option<Instant>,
+    /// `-iters`, which shortens a trial along with the run.
+    pub(super) run_length: Option<u64>,
     /// Of the current task.
     pub(super) total: u64,
     pub(super) tag: &'static str,
@@ -27,12 +31,14 @@ pub struct Monitor<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub(super) fn new(observer: &'a mut dyn Observer, total: u64, trials: Trials) -> Self {
+    pub(super) fn new(observer: &'a mut dyn Observer, total: u64, injector: Option<Injector>) -> Self {
         let now = Instant::now();
         Self {
             observer,
             recovery: Recovery::default(),
-            trials,
+            injector,
+            last_trial: None,
+            run_length: None,
             total,
             tag: "  ",
             lap_start: (now, 0),
@@ -66,7 +72,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// It lacks its res64.
+    /// The report lacks its res64.
     pub fn report_at(&self, iteration: u64) -> Report {
         let (progress, tag, roundoff) = (self.progress_at(iteration), self.tag, self.roundoff);
         Report { progress, res64: 0, mark: Mark::Unchecked, tag, roundoff }
@@ -80,7 +86,8 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    pub(super) fn measure(&mut self, engine: &mut Interruptible, iteration: u64) -> Result<Report> {
+    /// Waits for the device, judges its round-off and takes the time.
+    pub fn measure(&mut self, engine: &mut Interruptible, iteration: u64) -> Result<Report> {
         let roundoff = engine.take_roundoff()?;
         judge_roundoff(roundoff, iteration)?;
         self.roundoff = roundoff;

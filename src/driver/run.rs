@@ -4,9 +4,8 @@
 //! That thread works in order and ends at a fault, so a checkpoint is written only after all that the
 //! task gave it before, such as a proof residue.
 
-use super::background::Background;
-use super::checkpoints::{Checkpoints, Slot};
-use super::{Mark, Monitor, Outline, Report, Res64, Settings};
+use super::savefiles::{Savefiles, Slot};
+use super::{Background, Mark, Monitor, Outline, Report, Res64, Settings};
 use crate::theory::Checkpoint;
 use crate::theory::fault::{Checked, Fault, Halt, Result};
 use crate::theory::interruptible::Interruptible;
@@ -15,46 +14,52 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-enum Reply {
+/// What outlives an attempt. A task can go back to these even where the disk has failed.
+#[derive(Default)]
+pub struct Checkpoints {
+    /// The latest that has passed a check.
+    pub passed: Option<Arc<Checkpoint>>,
+    /// The latest of all, if it has not.
+    pub unchecked: Option<Arc<Checkpoint>>,
+    /// When one last passed on its way to the disk. `None` asks for a check of the next.
+    pub last_check: Option<Instant>,
+    pub(super) latest_slot: Slot,
+    /// When the next is due; `None` is never.
+    pub(super) due: Option<Instant>,
+    /// Where `-iters` ends the run; known once the first iteration is.
+    pub(super) limit: Option<u64>,
+    /// The iteration and res64 there, once it is reached.
+    pub(super) paused_at: Option<(u64, u64)>,
+}
+
+impl Checkpoints {
+    pub fn latest(&self) -> Option<&Arc<Checkpoint>> {
+        self.unchecked.as_ref().or(self.passed.as_ref())
+    }
+}
+
+pub(super) enum Reply {
     Note(Option<String>),
     Logged(Report),
-    Saved(Arc<Checkpoint>, Slot, Mark, io::Result<()>),
+    Saved(Arc<Checkpoint>, Slot, io::Result<()>),
 }
 
 pub struct Run<'a, 'e, 'm> {
     pub engine: &'a mut Interruptible<'e>,
     pub monitor: &'a mut Monitor<'m>,
     pub checkpoints: &'a mut Checkpoints,
+    pub settings: &'a Settings,
+    pub(super) savefiles: &'a mut Savefiles,
     pub(super) outline: &'a Outline,
-    pub(super) settings: &'a Settings,
-    /// The iteration and res64 at which `-iters` ran out.
-    pub(super) paused_at: Option<(u64, u64)>,
-    background: Background<Reply>,
-    /// The log line of the checkpoint that is under way, and later ones that wait for its verdict.
-    pending: Option<Report>,
-    held_reports: Vec<Report>,
+    pub(super) background: Background<Reply>,
+    /// The log line of the checkpoint that is under way, and then the later ones that wait for its verdict.
+    pub(super) held_reports: Vec<Report>,
 }
 
-impl<'a, 'e, 'm> Run<'a, 'e, 'm> {
-    pub(super) fn new(
-        engine: &'a mut Interruptible<'e>,
-        monitor: &'a mut Monitor<'m>,
-        checkpoints: &'a mut Checkpoints,
-        outline: &'a Outline,
-        settings: &'a Settings,
-    ) -> Self {
-        let (background, held_reports) = (Background::new(), Vec::new());
-        Self {
-            engine,
-            monitor,
-            checkpoints,
-            outline,
-            settings,
-            paused_at: None,
-            background,
-            pending: None,
-            held_reports,
-        }
+impl Run<'_, '_, '_> {
+    /// The shift at iteration 0.
+    pub fn first_shift(&self) -> u64 {
+        self.savefiles.state.first_shift
     }
 
     /// Runs `chore` in the background. It may return a line for the log.
@@ -73,85 +78,63 @@ impl<'a, 'e, 'm> Run<'a, 'e, 'm> {
         receiver
     }
 
-    /// Ends the checkpoint that is under way: in the background, writes what `check` returns. `mark` says
-    /// whether that is all the check that it needs.
-    pub fn save(&mut self, mark: Mark, check: impl FnOnce() -> Checked<Checkpoint> + Send + 'static) {
-        self.write(Slot::Generation, mark, || check().map(Arc::new));
+    /// Ends the checkpoint that is under way: in the background, writes what `check` returns.
+    pub fn save(&mut self, check: impl FnOnce() -> Checked<Arc<Checkpoint>> + Send + 'static) {
+        let write = self.savefiles.writer(self.monitor);
+        self.background.submit(move || {
+            let checkpoint = check()?;
+            let written = write(Slot::Generation, &checkpoint);
+            Ok(Reply::Saved(checkpoint, Slot::Generation, written))
+        });
     }
 
     /// Ends it without a check, which the task makes when it loads it.
     pub fn save_unverified(&mut self, checkpoint: Checkpoint) {
-        self.checkpoints.state.unverified = Some((checkpoint.iteration, checkpoint.res64));
-        self.write(Slot::Unverified, Mark::Unchecked, || Ok(Arc::new(checkpoint)));
-    }
-
-    fn write(
-        &mut self,
-        slot: Slot,
-        mark: Mark,
-        check: impl FnOnce() -> Checked<Arc<Checkpoint>> + Send + 'static,
-    ) {
-        let write = self.checkpoints.writer(slot, self.monitor);
+        self.savefiles.state.unverified = Some((checkpoint.iteration, checkpoint.res64));
+        let write = self.savefiles.writer(self.monitor);
         self.background.submit(move || {
-            let checkpoint = check()?;
-            let written = write(&checkpoint);
-            Ok(Reply::Saved(checkpoint, slot, mark, written))
+            let written = write(Slot::Unverified, &checkpoint);
+            Ok(Reply::Saved(Arc::new(checkpoint), Slot::Unverified, written))
         });
     }
 
-    /// A checkpoint that was saved unchecked has passed its check.
+    /// A checkpoint has passed its check.
     pub fn pass(&mut self, checkpoint: Arc<Checkpoint>) {
-        self.monitor.recovery.advanced_to(checkpoint.iteration);
-        self.checkpoints.pass(checkpoint);
+        let iteration = checkpoint.iteration;
+        self.monitor.recovery.advanced_to(iteration);
+        if !self.outline.catches_every_error {
+            let passed = &mut self.savefiles.state.passed_late;
+            let before = passed.iter().copied().filter(|&before| before < iteration).max();
+            *passed = before.into_iter().chain([iteration]).collect();
+        }
+        self.checkpoints.unchecked.take_if(|unchecked| unchecked.iteration <= iteration);
+        self.checkpoints.passed = Some(checkpoint);
     }
 
-    /// One has failed it. All that came after the last that passed is given up.
+    /// One that was saved unchecked has failed it. All that came after the last that passed is given up.
     pub fn fail(&mut self, fault: Fault, reason: &str) -> Halt {
         let _ = self.wait();
-        self.checkpoints.fail(fault.iteration, reason, self.monitor);
+        self.checkpoints.unchecked = None;
+        let last_good = self.checkpoints.passed.as_ref().map(|passed| passed.iteration);
+        if last_good.is_none() {
+            // The savefile was wrong when the run began. That says nothing about today's hardware.
+            self.checkpoints.limit = None;
+            self.monitor.recovery.advanced_to(u64::MAX);
+        }
+        self.savefiles.reject_after(last_good.unwrap_or(fault.iteration - 1), reason, self.monitor);
         fault.into()
     }
 
-    /// Takes note that `task` was loaded from `checkpoint`.
-    pub(super) fn adopt<T>(&mut self, checkpoint: Arc<Checkpoint>, task: T) -> T {
-        let iterations = self.settings.iterations.unwrap_or(u64::MAX);
-        self.checkpoints.limit.get_or_insert(checkpoint.iteration.saturating_add(iterations));
-        if self.outline.catches_every_error && self.checkpoints.unchecked.is_some() {
-            self.pass(checkpoint.clone());
-            // The next unchecked one would take its file.
-            if self.checkpoints.latest_slot == Slot::Unverified {
-                self.write(Slot::Generation, Mark::Passed, || Ok(checkpoint));
-            }
-        }
-        task
-    }
-
-    /// Waits for the device, judges its round-off and takes the time. The report lacks its res64.
-    pub fn measure(&mut self, iteration: u64) -> Result<Report> {
-        self.monitor.measure(self.engine, iteration)
-    }
-
-    pub(super) fn is_checkpoint_due(&self) -> bool {
-        self.pending.is_none() && self.checkpoints.is_due()
-    }
-
-    /// One that is on disk unchecked is worth taking again, if that can check it.
-    pub(super) fn is_worth_saving(&self, iteration: u64) -> bool {
-        let can_check = self.outline.catches_every_error;
-        let saved = if can_check { self.checkpoints.passed.as_ref() } else { self.checkpoints.latest() };
-        iteration < self.outline.total && saved.is_some_and(|saved| iteration > saved.iteration)
-    }
-
-    /// Gives up a checkpoint that is still under way.
+    /// Gives up a checkpoint that is still under way. A card that has erred is checked twice as often.
     pub(super) fn begin_checkpoint(&mut self, report: Report) {
         self.release_reports();
-        self.pending = Some(report);
-        self.checkpoints.start_interval(self.monitor);
+        self.held_reports.push(report);
+        let haste = if self.monitor.recovery.errors.total() > 0 { 2 } else { 1 };
+        self.checkpoints.due = Instant::now().checked_add(self.settings.save_interval / haste);
     }
 
     pub(super) fn release_reports(&mut self) {
-        self.pending = None;
-        self.held_reports.drain(..).for_each(|report| self.monitor.observer.report(&report));
+        self.held_reports.drain(..).skip(1).for_each(|report| self.monitor.observer.report(&report));
     }
 
     pub(super) fn log(&mut self, report: Report, res64: Res64) {
@@ -166,12 +149,31 @@ impl<'a, 'e, 'm> Run<'a, 'e, 'm> {
     fn logged(&mut self, report: Report) {
         // A dead buffer holds zero.
         if report.res64 == 0 {
-            self.checkpoints.demand_check();
+            (self.checkpoints.due, self.checkpoints.last_check) = (Some(Instant::now()), None);
         }
-        if self.pending.is_some_and(|pending| pending.progress.iteration < report.progress.iteration) {
-            self.held_reports.push(report);
+        match self.held_reports.first() {
+            Some(pending) if pending.progress.iteration < report.progress.iteration => {
+                self.held_reports.push(report)
+            }
+            _ => self.monitor.observer.report(&report),
+        }
+    }
+
+    fn saved(&mut self, checkpoint: Arc<Checkpoint>, slot: Slot) {
+        let checked = self.outline.catches_every_error && slot == Slot::Generation;
+        if let Some(&report) = self.held_reports.first()
+            && report.progress.iteration == checkpoint.iteration
+        {
+            let mark = if checked { Mark::Passed } else { Mark::Unchecked };
+            self.monitor.observer.report(&Report { res64: checkpoint.res64, mark, ..report });
+            self.release_reports();
+        }
+        self.checkpoints.latest_slot = slot;
+        if checked {
+            self.checkpoints.last_check = Some(Instant::now());
+            self.pass(checkpoint);
         } else {
-            self.monitor.observer.report(&report);
+            self.checkpoints.unchecked = Some(checkpoint);
         }
     }
 
@@ -181,21 +183,9 @@ impl<'a, 'e, 'm> Run<'a, 'e, 'm> {
             match reply {
                 Reply::Note(text) => text.into_iter().for_each(|text| self.monitor.note(text)),
                 Reply::Logged(report) => self.logged(report),
-                Reply::Saved(checkpoint, slot, mark, written) => {
-                    let (iteration, res64) = (checkpoint.iteration, checkpoint.res64);
-                    if let Some(report) = self.pending.filter(|report| report.progress.iteration == iteration)
-                    {
-                        self.monitor.observer.report(&Report { res64, mark, ..report });
-                        self.release_reports();
-                    }
-                    self.checkpoints.written(written, self.monitor);
-                    self.checkpoints.latest_slot = slot;
-                    if mark == Mark::Passed {
-                        self.checkpoints.last_check = Some(Instant::now());
-                        self.pass(checkpoint);
-                    } else {
-                        self.checkpoints.unchecked = Some(checkpoint);
-                    }
+                Reply::Saved(checkpoint, slot, written) => {
+                    self.saved(checkpoint, slot);
+                    self.savefiles.written(written, self.monitor);
                 }
             }
         }

@@ -2,7 +2,6 @@
 //! again. When such a trial fails, the task goes back to where the last one passed. GMP has no plan, and
 //! is not tried.
 
-use super::inject::Injector;
 use super::{Monitor, Run};
 use crate::theory::fault::Result;
 use crate::theory::interruptible::Interruptible;
@@ -15,15 +14,6 @@ const TRIAL_INTERVAL: Duration = Duration::from_secs(600);
 /// Such a trial has at most one squaring for this many since the last.
 const WORK_PER_TRIAL: u64 = 400;
 
-#[derive(Default)]
-pub struct Trials {
-    /// `-iters`, which shortens a trial along with the run.
-    pub run_length: Option<u64>,
-    /// When the current engine last passed one, if it has failed none since.
-    pub passed: Option<Instant>,
-    pub injector: Option<Injector>,
-}
-
 fn has_plan(engine: &Interruptible) -> bool {
     engine.describe().fft_words.is_some()
 }
@@ -35,19 +25,18 @@ impl Monitor<'_> {
         if most < trial::SHORTEST || !has_plan(engine) {
             return Ok(false);
         }
-        let trials = &mut self.trials;
-        trials.injector.iter().for_each(|injector| injector.set_in_trial(true));
+        self.injector.iter().for_each(|injector| injector.set_in_trial(true));
         let verdict = trial::run(engine, most.min(trial::length(self.total)), iteration);
-        trials.injector.iter().for_each(|injector| injector.set_in_trial(false));
-        trials.passed = verdict.is_ok().then(Instant::now);
+        self.injector.iter().for_each(|injector| injector.set_in_trial(false));
+        self.last_trial = verdict.is_ok().then(Instant::now);
         self.note(format!("the plan passed a trial of {} checked squarings", verdict?));
         Ok(true)
     }
 
     /// Tries an engine that has not been tried.
     pub(super) fn admit(&mut self, engine: &mut Interruptible, iteration: u64) -> Result<()> {
-        if self.trials.passed.is_none() {
-            self.try_plan(engine, self.trials.run_length.unwrap_or(u64::MAX), iteration)?;
+        if self.last_trial.is_none() {
+            self.try_plan(engine, self.run_length.unwrap_or(u64::MAX), iteration)?;
         }
         Ok(())
     }
@@ -57,7 +46,7 @@ impl Run<'_, '_, '_> {
     /// What was not computed under trials, as by GMP or by another program, has to be believed.
     pub(super) fn begin_trials(&mut self, iteration: u64) -> Result<()> {
         let needed = !self.outline.catches_every_error && has_plan(self.engine);
-        let passed = &mut self.checkpoints.state.trial_passed;
+        let passed = &mut self.savefiles.state.trial_passed;
         *passed = needed.then(|| passed.unwrap_or(u64::MAX).min(iteration));
         self.monitor.admit(self.engine, iteration)
     }
@@ -65,31 +54,31 @@ impl Run<'_, '_, '_> {
     /// After the checkpoint at `iteration`.
     pub(super) fn repeat_trial_if_due(&mut self, iteration: u64) -> Result<()> {
         let interval = self.settings.save_interval.saturating_mul(SAVES_PER_TRIAL).min(TRIAL_INTERVAL);
-        if self.monitor.trials.passed.is_some_and(|last| last.elapsed() < interval) {
+        if self.monitor.last_trial.is_some_and(|last| last.elapsed() < interval) {
             return Ok(());
         }
-        let work = iteration.saturating_sub(self.checkpoints.state.trial_passed.unwrap_or(0));
+        let work = iteration.saturating_sub(self.savefiles.state.trial_passed.unwrap_or(0));
         self.repeat_trial(iteration, work / WORK_PER_TRIAL)
     }
 
     pub(super) fn repeat_trial(&mut self, iteration: u64, most: u64) -> Result<()> {
-        if self.checkpoints.state.trial_passed.is_none()
+        if self.savefiles.state.trial_passed.is_none()
             || !self.monitor.try_plan(self.engine, most, iteration)?
         {
             return Ok(());
         }
         self.monitor.recovery.failed_trials = 0;
         self.wait()?;
-        if self.checkpoints.failure().is_none() {
-            self.checkpoints.state.trial_passed = Some(iteration);
-            self.checkpoints.record_state(self.monitor);
+        if self.savefiles.failure.is_none() {
+            self.savefiles.state.trial_passed = Some(iteration);
+            self.savefiles.record_state(self.monitor);
         }
         self.monitor.start_lap(iteration);
         Ok(())
     }
 
     pub(super) fn trial_failed(&mut self, iteration: u64) {
-        let undoes_work = self.checkpoints.state.trial_passed.is_some_and(|passed| passed < iteration);
+        let undoes_work = self.savefiles.state.trial_passed.is_some_and(|passed| passed < iteration);
         let errors = &mut self.monitor.recovery.errors;
         errors.mismatch = errors.mismatch.saturating_add(undoes_work.into());
         // Now, since a restart on a safer plan would pass its trial and believe the savefiles.
@@ -98,9 +87,9 @@ impl Run<'_, '_, '_> {
 
     /// Gives up all that came after the last trial that passed. No write may be under way.
     pub(super) fn forsake_untried(&mut self) {
-        let Some(passed) = self.checkpoints.state.trial_passed else { return };
+        let Some(passed) = self.savefiles.state.trial_passed else { return };
         let reason = "it comes from a plan that has erred since its last passed trial";
-        self.checkpoints.reject_after(passed, reason, self.monitor);
+        self.savefiles.reject_after(passed, reason, self.monitor);
         (self.checkpoints.passed, self.checkpoints.unchecked) = (None, None);
     }
 }

@@ -5,8 +5,7 @@
 
 use super::text::{Line, excerpt, is_blank, is_typographic_dash};
 use crate::job::{Job, Kind, ResidueType, divides};
-use crate::plan::MAX_EXPONENT;
-use crate::residue::Exponent;
+use crate::residue::{Exponent, MAX_EXPONENT};
 use rug::Integer;
 
 /// The longest work line. A comment may be of any length.

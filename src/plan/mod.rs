@@ -14,6 +14,7 @@ mod tables;
 mod tests;
 mod words;
 
+pub use crate::residue::MAX_EXPONENT;
 pub use ladder::{Size, ladder};
 pub use numbers::{Numbers, Wave, numbers};
 pub use request::{Arithmetic, Carry, FftSpec, Request};
@@ -26,5 +27,3 @@ pub use words::Digits;
 
 /// Smaller exponents run on the CPU engine.
 pub const MIN_EXPONENT: u64 = 5_000;
-/// The largest exponent that runs on a device.
-pub const MAX_EXPONENT: u64 = 1_200_000_000;

@@ -2,6 +2,8 @@
 //!
 //! The order is always: write a temporary file, sync it, rename it, sync the directory. The temporary
 //! name is fixed, so a kill leaves at most one stray file; two writers of one path need a lock.
+//! `tempfile` and its like pick a random name, which would leave a whole savefile or proof behind at every kill.
+//! It serves only the small files that several processes replace without a lock: see `create::draft`.
 
 use super::create;
 use std::fs::{self, File};

@@ -22,17 +22,17 @@ pub struct SaveDir {
 
 /// A file whose name says that it is a savefile of this test.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct NamedFile {
     pub path: PathBuf,
     /// No checksum covers a header, so the iteration in the name is what guards the one inside.
     named_iteration: Option<u64>,
 }
 
 /// The files of `directory` that are named `prefix`, a number, `suffix`.
-fn numbered(directory: &Path, prefix: &str, suffix: &str) -> Vec<Entry> {
+fn numbered(directory: &Path, prefix: &str, suffix: &str) -> Vec<NamedFile> {
     let entry = |path: PathBuf| {
         let iteration = decimal(path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)?)?;
-        Some(Entry { path, named_iteration: Some(iteration) })
+        Some(NamedFile { path, named_iteration: Some(iteration) })
     };
     fs::read_dir(directory).into_iter().flatten().flatten().filter_map(|found| entry(found.path())).collect()
 }
@@ -85,12 +85,12 @@ impl SaveDir {
         })
     }
 
-    fn named_as_generations(&self) -> Vec<Entry> {
+    fn named_as_generations(&self) -> Vec<NamedFile> {
         numbered(&self.directory(), &format!("{}-", self.exponent), self.format.extension)
     }
 
     /// The savefiles that owl can resume under the names that it writes, newest first.
-    fn generations(&self) -> Vec<Entry> {
+    fn generations(&self) -> Vec<NamedFile> {
         let mut entries = self.named_as_generations();
         entries.retain(|entry| !self.is_foreign(&entry.path));
         entries.sort_by_key(|entry| Reverse(entry.named_iteration));
@@ -98,14 +98,14 @@ impl SaveDir {
     }
 
     /// Every savefile of this test, owl's own first.
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<NamedFile> {
         let mut entries = self.generations();
-        entries.push(Entry { path: self.unverified_path(), named_iteration: None });
+        entries.push(NamedFile { path: self.unverified_path(), named_iteration: None });
         for name in self.format.foreign_names {
             let path = self.folder.join(name.replace("%E", &self.exponent.to_string()));
             match path.file_name().and_then(|name| name.to_str()?.split_once("%K")) {
                 Some((prefix, suffix)) => entries.extend(numbered(&path.with_file_name(""), prefix, suffix)),
-                None => entries.push(Entry { path, named_iteration: None }),
+                None => entries.push(NamedFile { path, named_iteration: None }),
             }
         }
         // gpuOwl's `E/E.owl` is not of iteration E.
@@ -113,7 +113,7 @@ impl SaveDir {
         entries
     }
 
-    pub fn read_header(&self, entry: &Entry) -> Result<Header, ReadError> {
+    pub fn read_header(&self, entry: &NamedFile) -> Result<Header, ReadError> {
         let header =
             savefile::read_header(&mut BufReader::new(File::open(&entry.path)?), self.format, self.exponent)?;
         if entry.named_iteration.is_some_and(|named| named != header.iteration) {
@@ -125,7 +125,7 @@ impl SaveDir {
         Ok(header)
     }
 
-    pub fn read(&self, entry: &Entry) -> Result<Savefile, ReadError> {
+    pub fn read(&self, entry: &NamedFile) -> Result<Savefile, ReadError> {
         let file = File::open(&entry.path)?;
         let length = file.metadata()?.len();
         Savefile::read(&mut BufReader::new(file), length, self.format, self.exponent)

@@ -36,13 +36,8 @@ fn third(value: &Residue) -> Residue {
     Residue::new(value.exponent(), (value.exponent().modulus() * missing + value.value()).div_exact_u(3))
 }
 
-/// Whether M, or what `factors` leave of it, is a probable prime. `last` is x[E].
-pub fn is_probable_prime(engine: &mut Interruptible, last: &Residue, factors: &[Integer]) -> Result<bool> {
-    is_probable_prime_to(PRP_BASE, 0, engine, last, factors)
-}
-
-/// The same to any base b, where `last` is x[E + `excess`].
-pub fn is_probable_prime_to(
+/// Whether M, or what `factors` leave of it, is a probable prime to the base b. `last` is x[E + `excess`].
+pub fn is_probable_prime(
     base: u32,
     excess: u32,
     engine: &mut Interruptible,

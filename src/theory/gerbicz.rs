@@ -6,11 +6,10 @@
 //! The check is made on values that have been read from the device and sent back, so it covers the
 //! reading too: what passes is exactly what the savefile holds. It takes four registers.
 
-use super::Checkpoint;
 use super::fault::{Checked, Fault, Result, Symptom};
-use super::interruptible::{DoubleReading, Interruptible};
-use super::shift::{self, Shifted};
-use crate::engine::{Register, Step};
+use super::interruptible::{Interruptible, Reading};
+use super::{Checkpoint, shift};
+use crate::engine::{Register, Snapshot, Step};
 use crate::residue::{Exponent, Residue};
 
 /// Up to this exponent the squarings may return to an earlier state by chance.
@@ -24,25 +23,6 @@ pub fn default_block(exponent: Exponent) -> u64 {
 /// The checkpoint at iteration 0. The value of each is its check value, and its res64 that of x[k].
 pub fn first(origin: &Residue, block: u64) -> Checkpoint {
     Checkpoint { iteration: 0, block, value: Residue::new(origin.exponent(), 1), res64: origin.res64() }
-}
-
-/// A block edge on its way to the CPU.
-pub struct Capture {
-    iteration: u64,
-    block: u64,
-    check: Shifted,
-    data: Shifted,
-}
-
-impl Capture {
-    pub fn convert(self) -> Candidate {
-        let data = self.data.into_residue();
-        let value = self.check.into_residue();
-        Candidate::new(
-            Checkpoint { iteration: self.iteration, block: self.block, value, res64: data.res64() },
-            &data,
-        )
-    }
 }
 
 /// A checkpoint that has not been checked.
@@ -69,8 +49,8 @@ impl Candidate {
 
 /// The two sides of the check, on their way to the CPU.
 pub struct Evidence {
-    twisted_product: Shifted,
-    power: Shifted,
+    twisted_product: Snapshot,
+    power: Snapshot,
 }
 
 impl Evidence {
@@ -102,14 +82,9 @@ pub struct Squarings<'a> {
 }
 
 impl<'a> Squarings<'a> {
-    /// Begins at x[0] = `origin`, held times 2^`first_shift`.
-    pub fn start(
-        engine: &mut Interruptible,
-        origin: &'a Residue,
-        block: u64,
-        first_shift: u64,
-    ) -> Result<Self> {
-        Self::load(engine, origin, &first(origin, block), first_shift)
+    /// Begins at x[0] = `origin`, without a shift.
+    pub fn start(engine: &mut Interruptible, origin: &'a Residue, block: u64) -> Result<Self> {
+        Self::load(engine, origin, &first(origin, block), 0)
     }
 
     fn load(
@@ -163,10 +138,10 @@ impl<'a> Squarings<'a> {
         engine.copy(self.data, self.check)?;
         for bit in (0..self.block.ilog2()).rev() {
             engine.copy(self.edge, self.data)?;
-            engine.square(self.data, Step::Plain, self.block >> (bit + 1))?;
+            engine.square(self.data, self.block >> (bit + 1))?;
             engine.multiply(self.data, self.edge)?;
             if self.block >> bit & 1 == 1 {
-                engine.square(self.data, Step::Plain, 1)?;
+                engine.square(self.data, 1)?;
                 engine.multiply(self.data, self.check)?;
             }
         }
@@ -236,11 +211,11 @@ impl<'a> Squarings<'a> {
         engine.res64(self.data)
     }
 
-    pub fn snapshot(&self, engine: &mut Interruptible) -> Result<Shifted> {
+    pub fn snapshot(&self, engine: &mut Interruptible) -> Result<Snapshot> {
         engine.snapshot(self.data, self.shift())
     }
 
-    pub fn read_twice(&self, engine: &mut Interruptible) -> Result<DoubleReading> {
+    pub fn read_twice(&self, engine: &mut Interruptible) -> Result<Reading> {
         engine.read_twice(self.data, self.shift(), self.iteration)
     }
 
@@ -251,11 +226,15 @@ impl<'a> Squarings<'a> {
         Ok(value)
     }
 
-    /// Only at a block edge.
-    pub fn capture(&self, engine: &mut Interruptible) -> Result<Capture> {
+    /// Takes this block edge off the device. What is left to do is CPU work for any thread.
+    pub fn capture(&self, engine: &mut Interruptible) -> Result<impl FnOnce() -> Candidate + use<>> {
         assert!(self.at_edge());
-        let check = engine.snapshot(self.check, self.check_shift)?;
-        Ok(Capture { iteration: self.iteration, block: self.block, check, data: self.snapshot(engine)? })
+        let (check, data) = (engine.snapshot(self.check, self.check_shift)?, self.snapshot(engine)?);
+        let Self { iteration, block, .. } = *self;
+        Ok(move || {
+            let (value, data) = (check.into_residue(), data.into_residue());
+            Candidate::new(Checkpoint { iteration, block, value, res64: data.res64() }, &data)
+        })
     }
 
     /// Computes both sides of the check of a candidate, in one block of squarings. Only at a block edge,
@@ -267,7 +246,7 @@ impl<'a> Squarings<'a> {
         engine.write(self.scratch, &candidate.twisted)?;
         engine.multiply(self.scratch, self.edge)?;
         let twisted_product = engine.snapshot(self.scratch, 0)?;
-        engine.square(self.edge, Step::Plain, self.block)?;
+        engine.square(self.edge, self.block)?;
         engine.write(self.scratch, self.origin)?;
         engine.multiply(self.edge, self.scratch)?;
         Ok(Evidence { twisted_product, power: engine.snapshot(self.edge, 0)? })
@@ -275,7 +254,7 @@ impl<'a> Squarings<'a> {
 
     /// Checks all up to this block edge and waits for the verdict.
     pub fn check_now(&self, engine: &mut Interruptible, earlier: Option<&Checkpoint>) -> Result<Checked<()>> {
-        let candidate = self.capture(engine)?.convert();
+        let candidate = self.capture(engine)?();
         Ok(self.examine(engine, &candidate)?.judge(&candidate, earlier))
     }
 }

@@ -4,8 +4,7 @@
 //! and the stop flag is read before each.
 
 use super::fault::{Checked, Fault, Halt, Result, Symptom};
-use super::shift::{self, Shifted};
-use crate::engine::{Description, Engine, Register, Step};
+use crate::engine::{Description, Engine, Register, Snapshot, Step};
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,21 +15,8 @@ const STRETCH_TIME: Duration = Duration::from_millis(100);
 const MOST_REGISTERS: usize = 4;
 const LONGEST_STRETCH: u64 = 1 << 14;
 
-/// A register read twice, for a value that goes to disk where no later check covers the reading.
-pub struct DoubleReading {
-    iteration: u64,
-    readings: [Shifted; 2],
-}
-
-impl DoubleReading {
-    pub fn into_residue(self) -> Checked<Residue> {
-        let [first, second] = self.readings.map(Shifted::into_residue);
-        if first != second {
-            return Err(Fault::new(Symptom::Mismatch, self.iteration, &[&first, &second]));
-        }
-        Ok(first)
-    }
-}
+/// Turns what has left the device into a checked value, on any thread.
+pub type Reading = Box<dyn FnOnce() -> Checked<Residue> + Send>;
 
 pub struct Interruptible<'a> {
     engine: &'a mut dyn Engine,
@@ -104,12 +90,19 @@ impl<'a> Interruptible<'a> {
         Ok(self.engine.read(x)?)
     }
 
-    pub fn snapshot(&mut self, x: Register, shift: u64) -> Result<Shifted> {
-        Ok(Shifted { snapshot: self.engine.snapshot(x)?, shift })
+    /// Of the value that `x` holds times 2^`shift`.
+    pub fn snapshot(&mut self, x: Register, shift: u64) -> Result<Snapshot> {
+        let (held, back) = (self.engine.snapshot(x)?, self.exponent().get() - shift);
+        Ok(if shift == 0 { held } else { Snapshot::new(move || held.into_residue().shifted(back)) })
     }
 
-    pub fn read_twice(&mut self, x: Register, shift: u64, iteration: u64) -> Result<DoubleReading> {
-        Ok(DoubleReading { iteration, readings: [self.snapshot(x, shift)?, self.snapshot(x, shift)?] })
+    /// For a value that goes to disk, where no later check covers the reading.
+    pub fn read_twice(&mut self, x: Register, shift: u64, iteration: u64) -> Result<Reading> {
+        let snapshots = [self.snapshot(x, shift)?, self.snapshot(x, shift)?];
+        Ok(Box::new(move || match snapshots.map(Snapshot::into_residue) {
+            [first, second] if first == second => Ok(first),
+            [first, second] => Err(Fault::new(Symptom::Mismatch, iteration, &[&first, &second])),
+        }))
     }
 
     /// Does one stretch of at most `limit` squarings, and returns their number.
@@ -127,13 +120,9 @@ impl<'a> Interruptible<'a> {
         Ok(count)
     }
 
-    pub fn square(&mut self, x: Register, mut step: Step, mut count: u64) -> Result<()> {
+    pub fn square(&mut self, x: Register, mut count: u64) -> Result<()> {
         while count > 0 {
-            let done = self.stretch(x, step, count)?;
-            if let Step::MinusTwo { shift } = &mut step {
-                *shift = shift::after(self.exponent(), *shift, done);
-            }
-            count -= done;
+            count -= self.stretch(x, Step::Plain, count)?;
         }
         Ok(())
     }
@@ -145,7 +134,7 @@ impl<'a> Interruptible<'a> {
         };
         self.engine.copy(to, base)?;
         for bit in (0..top).rev() {
-            self.square(to, Step::Plain, 1)?;
+            self.square(to, 1)?;
             if power.get_bit(bit) {
                 self.engine.multiply(to, base)?;
             }

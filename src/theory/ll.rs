@@ -60,13 +60,13 @@ fn check_last_step(before: &Checkpoint, last: &Checkpoint) -> Checked<()> {
 
 /// s[`iteration`] times 2^`shift`, in a register.
 #[derive(Clone, Copy)]
-pub struct Term {
+pub struct Sequence {
     pub register: Register,
     pub iteration: u64,
     pub shift: u64,
 }
 
-impl Term {
+impl Sequence {
     pub fn load(engine: &mut Interruptible, from: &Checkpoint, shift: u64) -> Result<Self> {
         Ok(Self { register: engine.load(&from.value.shifted(shift))?, iteration: from.iteration, shift })
     }

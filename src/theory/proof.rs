@@ -185,7 +185,7 @@ impl Proof {
         for value in &self.middles {
             let challenge = challenges.answer(value);
             if length % 2 == 1 {
-                engine.square(end, Step::Plain, 1)?;
+                engine.square(end, 1)?;
             }
             engine.write(middle, value)?;
             engine.power(power, middle, &challenge)?;

@@ -3,8 +3,7 @@
 //! Since 2^E = 1, that product is a rotation. It changes neither the size of the words nor the round-off.
 //! Only registers are shifted: savefiles, checks, proofs and results see the value itself.
 
-use crate::engine::Snapshot;
-use crate::residue::{Exponent, Residue};
+use crate::residue::Exponent;
 use rug::Integer;
 
 /// The shift after `squarings`, each of which doubles it.
@@ -14,17 +13,4 @@ pub fn after(exponent: Exponent, shift: u64, squarings: u64) -> u64 {
     }
     let factor = Integer::from(2).pow_mod(&squarings.into(), &exponent.get().into());
     factor.map_or(0, |factor| u64::from((factor * shift).mod_u(exponent.bits())))
-}
-
-/// A register's content on its way to the CPU, with the shift that it was held at.
-pub struct Shifted {
-    pub snapshot: Snapshot,
-    pub shift: u64,
-}
-
-impl Shifted {
-    pub fn into_residue(self) -> Residue {
-        let held = self.snapshot.into_residue();
-        if self.shift == 0 { held } else { held.shifted(held.exponent().get() - self.shift) }
-    }
 }

@@ -23,7 +23,7 @@ pub fn dense_value(exponent: Exponent) -> Residue {
 
 pub fn time_per_squaring(engine: &mut Interruptible) -> Result<Duration> {
     let x = engine.load(&dense_value(engine.exponent()))?;
-    engine.square(x, Step::Plain, 1)?;
+    engine.square(x, 1)?;
     engine.res64(x)?;
     let (began, mut done) = (Instant::now(), 0);
     while began.elapsed() < TIME / 8 {
@@ -65,20 +65,20 @@ fn both_sides(
     // Taking the round-off waits for the device, and so times the first squaring.
     engine.take_roundoff()?;
     let began = Instant::now();
-    engine.square(data, Step::Plain, 1)?;
+    engine.square(data, 1)?;
     engine.take_roundoff()?;
     let by_time = (TIME / 10).div_duration_f64(began.elapsed()) as u64;
     let block = by_time.min(most / 10).clamp(1, LONGEST_BLOCK);
-    engine.square(data, Step::Plain, block - 1)?;
+    engine.square(data, block - 1)?;
     let mut squarings = 2 * block;
     while squarings < SHORTEST * block || (squarings + block <= most && began.elapsed() < TIME) {
         engine.multiply(check, data)?;
-        engine.square(data, Step::Plain, block)?;
+        engine.square(data, block)?;
         squarings += block;
     }
     engine.multiply(data, check)?;
     let product = engine.read(data)?;
-    engine.square(check, Step::Plain, block)?;
+    engine.square(check, block)?;
     engine.write(data, origin)?;
     engine.multiply(check, data)?;
     engine.heed_stop()?;

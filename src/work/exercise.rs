@@ -49,7 +49,7 @@ fn timed_runs(
     let mut runs = Vec::new();
     for (engine, base) in engines.iter_mut().zip(&bases) {
         let block = block.unwrap_or_else(|| default_block(base.exponent()).min(iterations.max(2)));
-        let run = Squarings::start(engine, base, block, 0)?;
+        let run = Squarings::start(engine, base, block)?;
         engine.take_roundoff()?;
         runs.push((run, engine));
     }
@@ -130,7 +130,7 @@ fn burn_in(
     let origin = Some(dense_value(stress.exponent))
         .filter(|_| stress.exponent.get() > 64)
         .unwrap_or_else(|| prp_base(stress.exponent));
-    let mut run = Squarings::start(engine, &origin, block, 0)?;
+    let mut run = Squarings::start(engine, &origin, block)?;
     let began = Instant::now();
     loop {
         let (first, until) = (run.iteration(), (began.elapsed() + STRESS_CHECK_INTERVAL).min(duration));
@@ -160,7 +160,7 @@ fn burn_in(
         } else {
             stress.failed_checks += 1;
             engine.release_all();
-            run = Squarings::start(engine, &origin, block, 0)?;
+            run = Squarings::start(engine, &origin, block)?;
         }
         if stress.elapsed >= duration {
             return Ok(());

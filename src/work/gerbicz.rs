@@ -4,12 +4,13 @@
 //! it, the device examines it at a later block edge, and the background thread judges and writes it.
 
 use super::proof::Collector;
-use crate::driver::{Driver, Mark, Occasion, Outline, Position, Res64, Run, RunError, Settings, Task};
+use crate::driver::{Driver, Occasion, Outline, Position, Res64, Run, RunError, Settings, Task};
 use crate::residue::Residue;
 use crate::store::savefile::Format;
 use crate::theory::fault::Result;
 use crate::theory::gerbicz::{self, Candidate, Squarings};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
@@ -37,17 +38,17 @@ pub fn square(
     let outline =
         Outline { format, total: wanted[1], first, shifted: false, catches_every_error: true, tag: "  " };
     driver.run(&outline, settings, |run, from| {
-        let resumed = Squarings::resume(run.engine, origin, from, run.checkpoints.first_shift())?;
+        let resumed = Squarings::resume(run.engine, origin, from, run.first_shift())?;
         Ok(resumed.map(|squarings| {
             collector.iter_mut().for_each(|collector| collector.plan(from.iteration, run.monitor));
             let collector = collector.as_deref().cloned();
-            GerbiczTask { squarings, wanted, values: Values::new(), collector, stage: Stage::Idle }
+            GerbiczTask { squarings, wanted, values: Values::new(), collector, underway: Underway::Idle }
         }))
     })
 }
 
-/// Of the checkpoint that is under way.
-enum Stage {
+/// How far a checkpoint has come.
+enum Underway {
     Idle,
     Converting { candidate: Receiver<Candidate>, to_be_checked: bool },
     Converted(Candidate),
@@ -58,7 +59,7 @@ struct GerbiczTask<'a> {
     wanted: [u64; 2],
     values: Values,
     collector: Option<Collector>,
-    stage: Stage,
+    underway: Underway,
 }
 
 impl GerbiczTask<'_> {
@@ -68,25 +69,25 @@ impl GerbiczTask<'_> {
         (self.squarings.iteration() - passed) / block >= BLOCKS_PER_CHECK
             || checkpoints
                 .last_check
-                .is_none_or(|last| last.elapsed() / INTERVALS_PER_CHECK >= checkpoints.interval())
+                .is_none_or(|last| last.elapsed() / INTERVALS_PER_CHECK >= run.settings.save_interval)
             || run.monitor.recovery.errors.total() > 0
     }
 
     fn receive_candidate(&mut self, run: &mut Run) {
-        let Stage::Converting { candidate, to_be_checked } = &self.stage else { return };
+        let Underway::Converting { candidate, to_be_checked } = &self.underway else { return };
         let Ok(candidate) = candidate.try_recv() else { return };
         // A void one must not displace the unverified savefile; its check sets the recovery going.
         if *to_be_checked || candidate.is_void() {
-            self.stage = Stage::Converted(candidate);
+            self.underway = Underway::Converted(candidate);
         } else {
-            self.stage = Stage::Idle;
+            self.underway = Underway::Idle;
             run.save_unverified(candidate.checkpoint);
         }
     }
 
     fn take_candidate(&mut self) -> Option<Candidate> {
-        match std::mem::replace(&mut self.stage, Stage::Idle) {
-            Stage::Converted(candidate) => Some(candidate),
+        match std::mem::replace(&mut self.underway, Underway::Idle) {
+            Underway::Converted(candidate) => Some(candidate),
             _ => None,
         }
     }
@@ -141,20 +142,20 @@ impl Task for GerbiczTask<'_> {
             Occasion::Roundoff => false,
         };
         let capture = self.squarings.capture(run.engine)?;
-        self.stage = Stage::Converting { candidate: run.compute(|| capture.convert()), to_be_checked };
+        self.underway = Underway::Converting { candidate: run.compute(capture), to_be_checked };
         Ok(())
     }
 
     fn tend(&mut self, run: &mut Run) -> Result<()> {
         self.receive_candidate(run);
-        let (Stage::Converted(candidate), true) = (&self.stage, self.squarings.at_edge()) else {
+        let (Underway::Converted(candidate), true) = (&self.underway, self.squarings.at_edge()) else {
             return Ok(());
         };
         let evidence = self.squarings.examine(run.engine, candidate)?;
         let Some(candidate) = self.take_candidate() else { return Ok(()) };
         let earlier = run.checkpoints.passed.clone();
-        run.save(Mark::Passed, move || match evidence.judge(&candidate, earlier.as_deref()) {
-            Ok(()) => Ok(candidate.checkpoint),
+        run.save(move || match evidence.judge(&candidate, earlier.as_deref()) {
+            Ok(()) => Ok(Arc::new(candidate.checkpoint)),
             Err(fault) => Err(fault.showing(candidate.checkpoint.res64)),
         });
         Ok(())

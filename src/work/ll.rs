@@ -5,14 +5,12 @@
 //! When it fails, the test goes back to the last term that passed. It misses half of all errors.
 
 use super::WorkType;
-use crate::driver::{
-    Background, Driver, Mark, Occasion, Outline, Position, Res64, Run, RunError, Settings, Task,
-};
+use crate::driver::{Background, Driver, Occasion, Outline, Position, Res64, Run, RunError, Settings, Task};
 use crate::outcome::{Finding, Outcome};
 use crate::residue::Exponent;
 use crate::store::savefile::Format;
 use crate::theory::fault::{Checked, Fault, Result, Symptom};
-use crate::theory::ll::{self, Term};
+use crate::theory::ll::{self, Sequence};
 use crate::theory::{Checkpoint, shift};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -62,9 +60,9 @@ impl WorkType for Ll {
 
 struct LlTask {
     total: u64,
-    data: Term,
+    data: Sequence,
     /// Follows `data` to each iteration at which the round-off is found in order.
-    safe: Term,
+    safe: Sequence,
     /// Replies with each term that passes, and the time that it took.
     jacobi: Background<(Arc<Checkpoint>, Duration)>,
     next_jacobi: Instant,
@@ -73,7 +71,7 @@ struct LlTask {
 }
 
 fn shift_at(run: &Run, iteration: u64) -> u64 {
-    shift::after(run.engine.exponent(), run.checkpoints.first_shift(), iteration)
+    shift::after(run.engine.exponent(), run.first_shift(), iteration)
 }
 
 impl LlTask {
@@ -81,8 +79,8 @@ impl LlTask {
         let shift = shift_at(run, from.iteration);
         Ok(Self {
             total: ll::last_iteration(run.engine.exponent()),
-            data: Term::load(run.engine, from, shift)?,
-            safe: Term::load(run.engine, from, shift)?,
+            data: Sequence::load(run.engine, from, shift)?,
+            safe: Sequence::load(run.engine, from, shift)?,
             jacobi: Background::new(),
             next_jacobi: Instant::now(),
             offered: None,
@@ -150,7 +148,7 @@ impl LlTask {
             "the last term is zero; confirming it from iteration {iteration} with another shift"
         ));
         let shift = (shift_at(run, iteration) + fastrand::u64(1..exponent)) % exponent;
-        let again = Term::load(run.engine, &from, shift)?.finish(run.engine)?;
+        let again = Sequence::load(run.engine, &from, shift)?.finish(run.engine)?;
         if again != *last {
             return Err(Fault::new(Symptom::Mismatch, self.total, &[&again.value]).into());
         }
@@ -171,7 +169,7 @@ impl Task for LlTask {
     }
 
     fn res64(&mut self, run: &mut Run) -> Result<Res64> {
-        let Term { register, iteration, shift } = self.data;
+        let Sequence { register, iteration, shift } = self.data;
         self.safe.copy_from(run.engine, self.data)?;
         let value = run.engine.snapshot(register, shift)?;
         Ok(Res64::Deferred(Box::new(move || {
@@ -181,12 +179,12 @@ impl Task for LlTask {
     }
 
     fn checkpoint(&mut self, run: &mut Run, _: Occasion) -> Result<()> {
-        let Term { register, iteration, shift } = self.data;
+        let Sequence { register, iteration, shift } = self.data;
         self.safe.copy_from(run.engine, self.data)?;
         let reading = run.engine.read_twice(register, shift, iteration)?;
-        run.save(Mark::Unchecked, move || {
-            let term = Checkpoint::plain(iteration, reading.into_residue()?);
-            ll::check_possible(&term).map(|()| term)
+        run.save(move || {
+            let term = Checkpoint::plain(iteration, reading()?);
+            ll::check_possible(&term).map(|()| Arc::new(term))
         });
         Ok(())
     }
@@ -200,7 +198,7 @@ impl Task for LlTask {
     fn rewind(&mut self, run: &mut Run, occasion: Occasion) -> Result<()> {
         match occasion {
             Occasion::Roundoff => self.data.copy_from(run.engine, self.safe),
-            Occasion::Stop => run.measure(self.data.iteration).map(drop),
+            Occasion::Stop => run.monitor.measure(run.engine, self.data.iteration).map(drop),
             Occasion::Interval | Occasion::Milestone => Ok(()),
         }
     }

@@ -14,7 +14,7 @@ mod proof;
 mod prp;
 
 pub use exercise::{bench, stress};
-pub use proof::{Verification, verify};
+pub use proof::{ValidProof, verify};
 
 use crate::driver::{Driver, Observer, RunError, Settings, Status};
 use crate::engine::Backend;

@@ -10,7 +10,7 @@ use crate::store::proof_file;
 use crate::store::proof_residues::ProofResidues;
 use crate::store::save_dir::SaveDir;
 use crate::store::savefile::Format;
-use crate::theory::finding;
+use crate::theory::finding::{self, PRP_BASE};
 use rug::Integer;
 use std::io;
 
@@ -85,7 +85,8 @@ impl WorkType for Prp<'_> {
         collector.flush();
         let values = values?;
         let [reported, last] = wanted.map(|iteration| &values[&iteration]);
-        let probable_prime = driver.persist(|engine, _| finding::is_probable_prime(engine, last, factors))?;
+        let probable_prime =
+            driver.persist(|engine, _| finding::is_probable_prime(PRP_BASE, 0, engine, last, factors))?;
         let reported = finding::reported_residue(residue_type, reported);
         let mut outcome = driver.outcome(finding::prp(probable_prime, residue_type, &reported));
         if collector.power == 0 {

@@ -7,7 +7,7 @@ use crate::driver::{Monitor, RunError, Settings};
 use crate::residue::{Exponent, Residue};
 use crate::store::proof_residues::ProofResidues;
 use crate::theory::fault::Checked;
-use crate::theory::interruptible::DoubleReading;
+use crate::theory::interruptible::Reading;
 use crate::theory::proof;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -134,11 +134,11 @@ impl Collector {
     pub fn store(
         &self,
         iteration: u64,
-        reading: DoubleReading,
-    ) -> impl FnOnce() -> Checked<Option<String>> + Send + 'static {
+        reading: Reading,
+    ) -> impl FnOnce() -> Checked<Option<String>> + use<> {
         let (residues, unwritten) = (self.residues.clone(), self.unwritten.clone());
         move || {
-            let residue = reading.into_residue()?;
+            let residue = reading()?;
             let mut waiting = lock(&unwritten);
             waiting.remove(&iteration);
             let Err(error) = residues.write(iteration, &residue) else {

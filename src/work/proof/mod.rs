@@ -114,17 +114,12 @@ pub fn stage(
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verification {
-    /// `number` is as the file names it: `M11243/1281703`.
-    Valid {
-        number: String,
-        probable_prime: bool,
-        /// Known only from x[E] to owl's own base.
-        res64: Option<u64>,
-    },
-    /// The proof is wrong or malformed; the text names the file and the cause.
-    Invalid(String),
+pub struct ValidProof {
+    /// As the file names it: `M11243/1281703`.
+    pub number: String,
+    pub probable_prime: bool,
+    /// Known only from x[E] to owl's own base.
+    pub res64: Option<u64>,
 }
 
 fn read(path: &Path) -> Result<ProofOfNumber, ReadError> {
@@ -133,35 +128,25 @@ fn read(path: &Path) -> Result<ProofOfNumber, ReadError> {
     proof_file::read(&mut BufReader::new(file), length)
 }
 
-/// `-verify`.
+/// `-verify`. A proof that is wrong or malformed is refused.
 pub fn verify(
     path: &Path,
     backend: &mut dyn Backend,
     stop: &AtomicBool,
     observer: &mut dyn Observer,
-) -> Result<Verification, RunError> {
-    let ProofOfNumber { exponent, factors, scheme, links } = match read(path) {
-        Ok(content) => content,
-        Err(error) => {
-            return Ok(Verification::Invalid(format!(
-                "{} cannot be read as a proof: {error}",
-                path.display()
-            )));
-        }
-    };
+) -> Result<ValidProof, RunError> {
+    let refusal = |reason: String| RunError::Refused(format!("{} {reason}", path.display()));
+    let ProofOfNumber { exponent, factors, scheme, links } =
+        read(path).map_err(|error| refusal(format!("cannot be read as a proof: {error}")))?;
     let (last, excess) = (&links[links.len() - 1].last, scheme.excess(&links) as u32);
     let number = proof_file::number(exponent, &factors);
-    let mut suspicion = None;
-    Driver::new(exponent, backend, stop, observer)?.persist(|engine, monitor| {
-        if !is_valid(scheme, &links, &mut suspicion, engine, monitor)? {
-            return Ok(Verification::Invalid(format!(
-                "{} is not a valid proof for {number}",
-                path.display()
-            )));
-        }
-        let probable_prime = finding::is_probable_prime_to(scheme.base, excess, engine, last, &factors)?;
-        let res64 = (scheme.base == finding::PRP_BASE && excess == 0)
-            .then(|| finding::reported_residue(ResidueType::Fermat, last).res64());
-        Ok(Verification::Valid { number: number.clone(), probable_prime, res64 })
-    })
+    let (mut driver, mut suspicion) = (Driver::new(exponent, backend, stop, observer)?, None);
+    if !driver.persist(|engine, monitor| is_valid(scheme, &links, &mut suspicion, engine, monitor))? {
+        return Err(refusal(format!("is not a valid proof for {number}")));
+    }
+    let probable_prime = driver
+        .persist(|engine, _| finding::is_probable_prime(scheme.base, excess, engine, last, &factors))?;
+    let res64 = (scheme.base == finding::PRP_BASE && excess == 0)
+        .then(|| finding::reported_residue(ResidueType::Fermat, last).res64());
+    Ok(ValidProof { number, probable_prime, res64 })
 }
