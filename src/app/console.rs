@@ -1,6 +1,9 @@
 //! Lines of output, and the log file.
 //!
 //! No failure to print or to log ever stops a test.
+//!
+//! Every line ends in a [`Log`]. The layers below are handed a callback to one, not a global logger such as
+//! `tracing`'s: each worker has a file of its own, which AutoPrimeNet parses, and any thread may write to it.
 
 use super::screen::{self, Stream};
 use super::stop;

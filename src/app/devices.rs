@@ -12,7 +12,7 @@ use crate::transform::{Gpu, Options};
 use anyhow::{Result, anyhow, bail};
 
 /// An OpenCL device, or with `None` the CPU engine.
-pub type Target = Option<Device>;
+pub type DeviceOrCpu = Option<Device>;
 
 pub fn was_asked_for(flags: &Flags) -> bool {
     flags.device.is_some() || flags.uid.is_some() || flags.pci.is_some()
@@ -30,7 +30,7 @@ fn list(devices: &[Device]) -> String {
 }
 
 /// At least one target.
-pub fn select(flags: &Flags, log: &Log) -> Result<Vec<Target>> {
+pub fn select(flags: &Flags, log: &Log) -> Result<Vec<DeviceOrCpu>> {
     if flags.device == Some(DeviceChoice::Cpu) {
         return Ok(vec![None]);
     }
@@ -88,7 +88,7 @@ pub fn options(flags: &Flags) -> Options {
     }
 }
 
-pub fn backend(target: &Target, flags: &Flags, notify: Notify) -> Box<dyn Backend> {
+pub fn backend(target: &DeviceOrCpu, flags: &Flags, notify: Notify) -> Box<dyn Backend> {
     match target {
         Some(device) => Box::new(Gpu::new(device.clone(), options(flags), notify)),
         None => Box::new(Cpu),
@@ -96,7 +96,7 @@ pub fn backend(target: &Target, flags: &Flags, notify: Notify) -> Box<dyn Backen
 }
 
 /// A device's number does not ask for a CPU: when a driver is lost, the numbers move up.
-pub fn processor(target: &Target, flags: &Flags, exponent: Exponent, queued: bool) -> Processor {
+pub fn processor(target: &DeviceOrCpu, flags: &Flags, exponent: Exponent, queued: bool) -> Processor {
     match target {
         _ if exponent.get() < MIN_EXPONENT => Processor::ChosenCpu,
         Some(device) if device.is_gpu => Processor::Gpu(device.name.clone()),
@@ -105,6 +105,6 @@ pub fn processor(target: &Target, flags: &Flags, exponent: Exponent, queued: boo
     }
 }
 
-pub fn describe(target: &Target) -> String {
+pub fn describe(target: &DeviceOrCpu) -> String {
     target.as_ref().map_or_else(|| format!("device cpu: {}", Cpu.name()), |device| format!("device {device}"))
 }

@@ -1,7 +1,7 @@
 //! `-onEvent`: runs the user's program for each event, beside the work and never in its way.
 
 use super::console::Log;
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
@@ -38,20 +38,20 @@ pub enum Event {
     },
 }
 
-struct Backlog {
+struct Undelivered {
     waiting: VecDeque<Value>,
     threads: usize,
 }
 
 static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { waiting: VecDeque::new(), threads: 0 });
+static BACKLOG: Mutex<Undelivered> = Mutex::new(Undelivered { waiting: VecDeque::new(), threads: 0 });
 
-fn backlog() -> MutexGuard<'static, Backlog> {
+fn backlog() -> MutexGuard<'static, Undelivered> {
     BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn warn(program: &Path, text: &str) {
-    Log::to(Lane::of_worker(0).log()).warn(&format!("-onEvent {}: {text}", program.display()));
+    Log::to(FileSet::of_worker(0).log()).warn(&format!("-onEvent {}: {text}", program.display()));
 }
 
 /// A name is looked for in the work folder, and then on the PATH.

@@ -47,7 +47,9 @@ pub fn main() -> ExitCode {
             Exit::Usage
         }
     };
-    stop::linger(exit);
+    stop::conclude(exit);
+    events::wait_a_moment();
+    screen::flush(std::time::Duration::MAX);
     keep_window_open();
     if exit == Exit::Failure {
         // The driver of a hung device may never return from its exit handlers.

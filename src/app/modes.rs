@@ -2,7 +2,7 @@
 
 use super::cli::Flags;
 use super::console::{self, Log, print};
-use super::devices::{self, Target};
+use super::devices::{self, DeviceOrCpu};
 use super::progress::{Display, time_left};
 use super::status::Listing;
 use super::{sending, status, stop, tools};
@@ -21,8 +21,7 @@ const TODAYS_EXPONENTS: [u64; 2] = [140_000_000, 78_000_000];
 
 /// Runs the mode that the flags ask for; `None` if they ask for none.
 pub fn run(flags: &Flags) -> Option<Result<()>> {
-    let context =
-        &tools::Context { options: devices::options(flags), print: Arc::new(print), stop: &stop::FLAG };
+    let setup = &tools::Setup { options: devices::options(flags), print: Arc::new(print), stop: &stop::FLAG };
     Some(if flags.status {
         status::show(flags)
     } else if flags.unsent {
@@ -36,18 +35,18 @@ pub fn run(flags: &Flags) -> Option<Result<()>> {
     } else if let Some(duration) = flags.stress {
         stress(flags, duration)
     } else if flags.selfcheck {
-        selfcheck(flags, context)
+        selfcheck(flags, setup)
     } else if flags.sizes {
-        tools::sizes(context)
+        tools::sizes(setup)
     } else if let Some(exponents) = &flags.roe {
         let exponents = exponents.clone().unwrap_or_default().0;
-        on_each_device(flags, |device| tools::roe(context, device, &exponents, flags.iters))
+        on_each_device(flags, |device| tools::roe(setup, device, &exponents, flags.iters))
     } else if flags.tune.is_some() {
-        tune(flags, context)
+        tune(flags, setup)
     } else if let Some(folder) = &flags.dump {
         exponents(flags).and_then(|all| {
             let first = *all.first().context("the queue has no work: name an exponent with -prp")?;
-            on_each_device(flags, |device| tools::dump(context, device, first, folder))
+            on_each_device(flags, |device| tools::dump(setup, device, first, folder))
         })
     } else {
         if let Some((exponent, reason)) = flags.untestable() {
@@ -56,32 +55,33 @@ pub fn run(flags: &Flags) -> Option<Result<()>> {
             flags.bench.as_ref()?;
         }
         let exponents = &named_exponents(flags);
-        let bench =
-            |target: &Target| tools::bench(context, target.as_ref(), exponents, flags.iters, flags.workers);
+        let bench = |target: &DeviceOrCpu| {
+            tools::bench(setup, target.as_ref(), exponents, flags.iters, flags.workers)
+        };
         targets(flags).and_then(|targets| targets.iter().try_for_each(bench))
     })
 }
 
-fn tune(flags: &Flags, context: &tools::Context) -> Result<()> {
+fn tune(flags: &Flags, setup: &tools::Setup) -> Result<()> {
     let mut exponents = exponents(flags)?;
     if exponents.is_empty() {
         let [first, double] = TODAYS_EXPONENTS;
         print(&format!("the queue has no work: tuning for today's exponents, {first} and {double}"));
         exponents.extend(TODAYS_EXPONENTS.into_iter().filter_map(Exponent::new));
     }
-    on_each_device(flags, |device| tools::tune(context, device, &exponents))
+    on_each_device(flags, |device| tools::tune(setup, device, &exponents))
 }
 
 /// The report is needed most when the named device cannot be found, so it comes before that error.
-fn selfcheck(flags: &Flags, context: &tools::Context) -> Result<()> {
+fn selfcheck(flags: &Flags, setup: &tools::Setup) -> Result<()> {
     stop::fail_if_abandoned();
     let named = if devices::was_asked_for(flags) { targets(flags) } else { Ok(Vec::new()) };
     let only: Vec<Device> = named.iter().flatten().flatten().cloned().collect();
-    tools::selfcheck(context, (!only.is_empty()).then_some(&only))?;
+    tools::selfcheck(setup, (!only.is_empty()).then_some(&only))?;
     named.map(drop)
 }
 
-fn targets(flags: &Flags) -> Result<Vec<Target>> {
+fn targets(flags: &Flags) -> Result<Vec<DeviceOrCpu>> {
     devices::select(flags, &Log::default())
 }
 
@@ -137,7 +137,7 @@ fn stress(flags: &Flags, duration: Duration) -> Result<()> {
     Ok(())
 }
 
-fn stress_one(flags: &Flags, target: &Target, duration: Duration) -> bool {
+fn stress_one(flags: &Flags, target: &DeviceOrCpu, duration: Duration) -> bool {
     let name = devices::describe(target);
     let mut backend = devices::backend(target, flags, Arc::new(print));
     let exponent = named_exponents(flags).first().copied();

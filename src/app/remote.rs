@@ -4,8 +4,8 @@ use super::console::print;
 use super::stop;
 use crate::files::folder_lock::FolderLock;
 use crate::files::here;
-use crate::files::request::{self, Order, Request};
-use crate::files::snapshot::{Activity, Snapshot};
+use crate::files::request::{self, Instruction, Order};
+use crate::files::status_file::{Activity, StatusFile};
 use anyhow::{Context, Result, bail, ensure};
 use std::time::{Duration, Instant};
 
@@ -32,13 +32,13 @@ fn wait_for(mut condition: impl FnMut() -> Result<bool>) -> Result<bool> {
 }
 
 /// False if the owl ended first.
-fn deliver(request: Request) -> Result<bool> {
+fn deliver(request: Instruction) -> Result<bool> {
     let (began, mut posted) = (Instant::now(), None);
     wait_for(|| {
         if posted.is_none() {
             posted = request.post().with_context(|| format!("{} cannot be written", request::FILE_NAME))?;
         }
-        let answered = Snapshot::read(here()).request == Some(request.id);
+        let answered = StatusFile::read(here()).request == Some(request.id);
         ensure!(
             answered || began.elapsed() < ANSWER_TIME,
             "the running owl does not answer: is it suspended?"
@@ -54,17 +54,17 @@ pub fn steer(order: Option<Order>, throttle: Option<u32>) -> Result<()> {
         let folder = std::env::current_dir().unwrap_or_default();
         bail!("no owl is running in {}; -dir names another folder", folder.display());
     }
-    let heard = deliver(Request { id: fastrand::u64(..), order, throttle })?;
+    let heard = deliver(Instruction { id: fastrand::u64(..), order, throttle })?;
     let is_at_rest = || {
-        let snapshot = Snapshot::read(here());
+        let snapshot = StatusFile::read(here());
         Ok(!snapshot.paused || !snapshot.has_worker(Activity::Working))
     };
     let lives = match order {
-        Some(Order::Stop) => heard && wait_for(|| Ok(Snapshot::read(here()).request.is_none()))?,
+        Some(Order::Stop) => heard && wait_for(|| Ok(StatusFile::read(here()).request.is_none()))?,
         Some(Order::Pause) => heard && wait_for(is_at_rest)?,
         _ => heard,
     };
-    let snapshot = Snapshot::read(here());
+    let snapshot = StatusFile::read(here());
     print(&match order {
         Some(Order::Stop) => "owl has stopped".to_owned(),
         _ if !lives || !is_running() => "owl has ended".to_owned(),
@@ -74,7 +74,7 @@ pub fn steer(order: Option<Order>, throttle: Option<u32>) -> Result<()> {
 }
 
 /// The state of an owl that runs, in one line.
-pub fn describe(snapshot: &Snapshot) -> String {
+pub fn describe(snapshot: &StatusFile) -> String {
     let mut line = match (snapshot.paused, snapshot.has_worker(Activity::Working)) {
         (false, _) => "owl is running",
         (true, true) => "owl is pausing",

@@ -4,8 +4,8 @@
 //! after that, such as a driver's compiler, is abandoned. A second request ends the process at once.
 //! A warning that time is up, from `-maxTime` or the system, is a request that never counts as the second.
 
+use super::Exit;
 use super::screen::{self, Stream};
-use super::{Exit, console};
 use crate::os;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
@@ -65,7 +65,7 @@ fn on_warning() {
 
 pub fn install() {
     if let Err(error) = os::on_warning(on_warning).and(os::on_stop_request(on_request)) {
-        console::complain(&format!("Ctrl-C will stop owl without saving: {error}"));
+        screen::show(Stream::Error, &format!("owl: Ctrl-C will stop owl without saving: {error}"));
     }
 }
 
@@ -74,11 +74,9 @@ pub fn fail_if_abandoned() {
     EXIT_IF_ABANDONED.store(Exit::Failure as u8, SeqCst);
 }
 
-/// Waits for the programs of `-onEvent`, and until the output has been read. A stop ends that wait, and the process with this code.
-pub fn linger(exit: Exit) {
+/// The program has only to wait for others now. A stop ends that wait, and the process with this code.
+pub fn conclude(exit: Exit) {
     EXIT_IF_ABANDONED.store(exit as u8, SeqCst);
-    super::events::wait_a_moment();
-    screen::flush(Duration::MAX);
 }
 
 fn on_request() {

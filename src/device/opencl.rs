@@ -212,9 +212,9 @@ impl Kernel {
     }
 }
 
-pub struct Event(Handle);
+pub struct DeviceEvent(Handle);
 
-impl Event {
+impl DeviceEvent {
     fn new(raw: *mut c_void) -> Self {
         Self(Handle { raw, release: event::release_event })
     }
@@ -244,7 +244,7 @@ impl CommandQueue {
         Arc::strong_count(&self.1) > 2
     }
 
-    pub fn launch(&self, kernel: &Kernel, groups: u32, with_event: bool) -> Result<Option<Event>> {
+    pub fn launch(&self, kernel: &Kernel, groups: u32, with_event: bool) -> Result<Option<DeviceEvent>> {
         let failed = |code| Error { call: format!("launching {}", kernel.name), code };
         // The driver holds a buffer from the launch on, but not from the setting of the argument.
         let held: Option<Vec<Arc<Handle>>> = kernel.buffers.values().map(Weak::upgrade).collect();
@@ -265,16 +265,16 @@ impl CommandQueue {
             )
         });
         match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            0 => Ok(with_event.then(|| Event::new(event))),
+            0 => Ok(with_event.then(|| DeviceEvent::new(event))),
             code => Err(failed(code)),
         }
     }
 
     /// Sends the queued work to the device. The event completes with it.
-    pub fn submit(&self) -> Result<Event> {
+    pub fn submit(&self) -> Result<DeviceEvent> {
         // SAFETY: the wait list is empty.
         let marker = unsafe { command_queue::enqueue_marker_with_wait_list(self.0.raw, 0, null()) };
-        let event = Event::new(marker.map_err(during("marking the queue"))?);
+        let event = DeviceEvent::new(marker.map_err(during("marking the queue"))?);
         command_queue::flush(self.0.raw).map_err(during("sending work"))?;
         Ok(event)
     }
@@ -293,7 +293,7 @@ impl CommandQueue {
                 null(),
             )
         };
-        event.map(Event::new).map(drop).map_err(during("copying on the device"))
+        event.map(DeviceEvent::new).map(drop).map_err(during("copying on the device"))
     }
 
     /// Blocks.
@@ -303,7 +303,7 @@ impl CommandQueue {
         let event = unsafe {
             command_queue::enqueue_read_buffer(self.0.raw, from.0.raw, 1, offset, bytes, host, 0, null())
         };
-        event.map(Event::new).map(drop).map_err(during("reading from the device"))
+        event.map(DeviceEvent::new).map(drop).map_err(during("reading from the device"))
     }
 
     /// Blocks.
@@ -313,7 +313,7 @@ impl CommandQueue {
         let event = unsafe {
             command_queue::enqueue_write_buffer(self.0.raw, to.0.raw, 1, 0, bytes, host, 0, null())
         };
-        event.map(Event::new).map(drop).map_err(during("writing to the device"))
+        event.map(DeviceEvent::new).map(drop).map_err(during("writing to the device"))
     }
 }
 

@@ -4,7 +4,7 @@
 //! calls spin on some drivers and never return from a hung device. A processor that has just woken
 //! is slow, so the host fills the queue in one go and then sleeps until it is nearly empty.
 
-use super::opencl::{Buffer, CommandQueue, Context, Event, Kernel, abandon_objects};
+use super::opencl::{Buffer, CommandQueue, Context, DeviceEvent, Kernel, abandon_objects};
 use crate::engine::{EngineError, Result};
 use bytemuck::Pod;
 use std::collections::{BTreeMap, VecDeque};
@@ -29,9 +29,9 @@ const WATCHDOG_VARIABLE: &str = "OWL_WATCHDOG_SECONDS";
 const WATCHDOG: Duration = Duration::from_secs(180);
 
 struct Batch {
-    done: Event,
+    done: DeviceEvent,
     launches: u32,
-    timed: Vec<(Arc<str>, Event)>,
+    timed: Vec<(Arc<str>, DeviceEvent)>,
 }
 
 /// Launches of one kernel, and their time on the device.
@@ -64,7 +64,7 @@ pub struct LaunchQueue {
     in_flight: VecDeque<Batch>,
     /// The batch being filled.
     launches: u32,
-    timed: Vec<(Arc<str>, Event)>,
+    timed: Vec<(Arc<str>, DeviceEvent)>,
     pace: Pace,
     /// When the queue was last seen empty, and when the oldest batch in flight is taken to have begun.
     busy_since: Instant,

@@ -6,30 +6,6 @@ use std::path::{Path, PathBuf};
 
 const SETTINGS: &str = "prime.ini";
 
-/// What the client looks for, anywhere in a line. Each is split after the text that it starts with.
-const LISTED: [(&str, &str); 11] = [
-    ("\"", "Prime95\""),
-    ("\"", "Mlucas\""),
-    ("\"", "gpuowl\""),
-    ("\"", "prpll\""),
-    ("\"", "prmers\""),
-    ("\"", "mfaktc\""),
-    ("\"", "mfakto\""),
-    ("\"", "cofact\""),
-    ("\"", "gvtf\""),
-    ("CUDA", "Lucas v"),
-    ("CUDA", "Pm1 v"),
-];
-
-/// Keeps a computer named `gpuowl` from carrying a line past the client's list. One letter becomes a
-/// JSON escape, so the value is unchanged.
-pub fn without_other_programs(line: String) -> String {
-    LISTED.iter().fold(line, |line, (start, rest)| {
-        let escaped = format!("{start}\\u{:04x}{}", rest.as_bytes()[0], &rest[1..]);
-        line.replace(&format!("{start}{rest}"), &escaped)
-    })
-}
-
 /// A client that serves a folder.
 pub struct Client;
 

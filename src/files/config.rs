@@ -4,7 +4,7 @@
 //! `-flag=value`, hold spaces. A backslash, and any other quote, are ordinary characters, so Windows
 //! paths need no escapes.
 
-use super::text::{Line, is_blank};
+use super::text::{TextLine, is_blank};
 
 pub const FILE_NAME: &str = "config.txt";
 
@@ -18,7 +18,7 @@ fn closing_quotes(opening: char) -> Option<&'static [char]> {
 }
 
 /// The words of a line, without its comment.
-pub fn words(line: &Line) -> Result<Vec<String>, &'static str> {
+pub fn words(line: &TextLine) -> Result<Vec<String>, &'static str> {
     let mut rest = line.content()?;
     if rest.starts_with(';') || rest.starts_with("//") {
         return Ok(Vec::new());

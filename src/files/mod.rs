@@ -5,8 +5,8 @@
 pub mod additions;
 pub mod client;
 pub mod config;
+pub mod file_set;
 pub mod folder_lock;
-pub mod lane;
 pub mod lock;
 pub mod members;
 pub mod outbox;
@@ -16,7 +16,7 @@ pub mod request;
 pub mod results;
 mod rewrite;
 pub mod sent;
-pub mod snapshot;
+pub mod status_file;
 pub mod text;
 pub mod work_line;
 

@@ -12,7 +12,7 @@
 
 use super::lock::Patience;
 use super::queue::{LockedQueue, copy_of};
-use super::text::{Edit, Line, TextFile};
+use super::text::{Edit, TextFile, TextLine};
 use super::{here, work_line};
 use crate::job::{Job, Kind};
 use crate::store::{cert, durable};
@@ -52,7 +52,8 @@ pub fn give_back(
     if let Some(name) = cert_file(job).filter(|name| name.exists()) {
         durable::rename(&name, &pool.queue.path.with_file_name(&name))?;
     }
-    let release = |line: &Line| if line.text == claimed { Edit::Replace(text.into()) } else { Edit::Keep };
+    let release =
+        |line: &TextLine| if line.text == claimed { Edit::Replace(text.into()) } else { Edit::Keep };
     pool.edit(|file| file.edited(release), patience)?;
     durable::remove(Path::new(TOKEN_FILE))
 }

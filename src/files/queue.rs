@@ -5,7 +5,7 @@
 
 use super::lock::{FileLock, Patience};
 use super::rewrite;
-use super::text::{Edit, Line, TextFile};
+use super::text::{Edit, TextFile, TextLine};
 use super::work_line;
 use crate::job::Job;
 use std::collections::BTreeSet;
@@ -38,7 +38,7 @@ fn aid_of(job: &Job) -> String {
 }
 
 /// Gives the job of each line that has the exponent of `job`. It parses few others, so a search is quick.
-fn of_exponent(job: &Job) -> impl Fn(&Line) -> Option<Job> + use<> {
+fn of_exponent(job: &Job) -> impl Fn(&TextLine) -> Option<Job> + use<> {
     let (exponent, digits) = (job.exponent, job.exponent.to_string());
     move |line| {
         let work = line.text.contains(&digits).then(|| work_line::parse(line))??;
@@ -47,7 +47,7 @@ fn of_exponent(job: &Job) -> impl Fn(&Line) -> Option<Job> + use<> {
 }
 
 /// Tells the lines with the test and the ID of `job`.
-pub fn copy_of(job: &Job) -> impl Fn(&Line) -> bool {
+pub fn copy_of(job: &Job) -> impl Fn(&TextLine) -> bool {
     let read = of_exponent(job);
     move |line| read(line).is_some_and(|other| same_test(&other, job) && aid_of(&other) == aid_of(job))
 }
@@ -72,7 +72,7 @@ impl Queue {
     }
 
     /// The jobs with the exponent of `job`, each with the index of its line.
-    pub fn kin(&self, job: &Job) -> impl Iterator<Item = (usize, Line<'_>, Job)> + use<'_> {
+    pub fn kin(&self, job: &Job) -> impl Iterator<Item = (usize, TextLine<'_>, Job)> + use<'_> {
         let read = of_exponent(job);
         self.file
             .lines()
@@ -136,7 +136,11 @@ impl LockedQueue {
     }
 
     /// Tells how many lines it removed.
-    pub fn remove(&mut self, mut doomed: impl FnMut(&Line) -> bool, patience: Patience) -> io::Result<usize> {
+    pub fn remove(
+        &mut self,
+        mut doomed: impl FnMut(&TextLine) -> bool,
+        patience: Patience,
+    ) -> io::Result<usize> {
         let mut count = 0;
         let change = |file: &TextFile| {
             count = 0;

@@ -21,7 +21,7 @@ pub enum Order {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Request {
+pub struct Instruction {
     pub id: u64,
     pub order: Option<Order>,
     pub throttle: Option<u32>,
@@ -32,7 +32,7 @@ pub struct Posted {
     _os_lock: File,
 }
 
-impl Request {
+impl Instruction {
     /// `None` while another sender's request is in place.
     pub fn post(&self) -> io::Result<Option<Posted>> {
         create::remove_if_abandoned(Path::new(FILE_NAME), |_| true);

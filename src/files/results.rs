@@ -3,7 +3,6 @@
 //! The file is opened, appended to and closed for each result and is never replaced, because
 //! AutoPrimeNet watches for that.
 
-use super::client;
 use crate::job::{Job, Kind};
 use crate::outcome::{Finding, Outcome};
 use crate::store::{create, durable};
@@ -35,7 +34,7 @@ struct ResultLine<'a> {
     do_not_submit: Option<&'a str>,
     #[serde(flatten)]
     facts: Facts<'a>,
-    program: Program,
+    program: ProgramFields,
     #[serde(flatten)]
     reporter: &'a Reporter,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,7 +53,7 @@ struct Facts<'a> {
     shift_count: u64,
     error_code: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    proof: Option<Proof<'a>>,
+    proof: Option<ProofFields<'a>>,
     timestamp: String,
 }
 
@@ -89,7 +88,7 @@ struct Errors {
 }
 
 #[derive(Serialize)]
-struct Proof<'a> {
+struct ProofFields<'a> {
     version: u32,
     power: u32,
     hashsize: u32,
@@ -97,7 +96,7 @@ struct Proof<'a> {
 }
 
 #[derive(Serialize)]
-struct Program {
+struct ProgramFields {
     name: &'static str,
     version: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,14 +134,38 @@ fn facts<'a>(job: &Job, outcome: &'a Outcome) -> Facts<'a> {
         fft_length: outcome.fft_words,
         shift_count: outcome.shift,
         error_code: format!("{:08x}", outcome.errors.code()),
-        proof: proof.map(|proof| Proof { version, power: proof.power, hashsize, md5: &proof.md5 }),
+        proof: proof.map(|proof| ProofFields { version, power: proof.power, hashsize, md5: &proof.md5 }),
         timestamp: finished.strftime(TIME_FORMAT).to_string(),
     }
 }
 
+/// What AutoPrimeNet looks for, anywhere in a line. Each is split after the text that it starts with.
+const LISTED: [(&str, &str); 11] = [
+    ("\"", "Prime95\""),
+    ("\"", "Mlucas\""),
+    ("\"", "gpuowl\""),
+    ("\"", "prpll\""),
+    ("\"", "prmers\""),
+    ("\"", "mfaktc\""),
+    ("\"", "mfakto\""),
+    ("\"", "cofact\""),
+    ("\"", "gvtf\""),
+    ("CUDA", "Lucas v"),
+    ("CUDA", "Pm1 v"),
+];
+
+/// Keeps a computer named `gpuowl` from carrying a line past the client's list. One letter becomes a
+/// JSON escape, so the value is unchanged.
+fn without_other_programs(line: String) -> String {
+    LISTED.iter().fold(line, |line, (start, rest)| {
+        let escaped = format!("{start}\\u{:04x}{}", rest.as_bytes()[0], &rest[1..]);
+        line.replace(&format!("{start}{rest}"), &escaped)
+    })
+}
+
 /// The result as one line of JSON, without a line end.
 pub fn line(job: &Job, outcome: &Outcome, reporter: &Reporter) -> String {
-    let program = Program {
+    let program = ProgramFields {
         // No client lists this name, not even one that was given owl's.
         name: if outcome.injected { "owl-with-injected-faults" } else { PROGRAM },
         version: env!("CARGO_PKG_VERSION"),
@@ -152,7 +175,7 @@ pub fn line(job: &Job, outcome: &Outcome, reporter: &Reporter) -> String {
     let do_not_submit = outcome.injected.then_some("this test was corrupted on purpose");
     let line =
         ResultLine { do_not_submit, facts: facts(job, outcome), program, reporter, aid: job.aid.as_deref() };
-    client::without_other_programs(serde_json::to_string(&line).expect("every key is a string"))
+    without_other_programs(serde_json::to_string(&line).expect("every key is a string"))
 }
 
 /// The lines of a results file or a sent file; none if it is missing or is a device.

@@ -22,10 +22,10 @@ const SHOWN: &str = "owl-shown.txt";
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Reported {
-    program: Program,
+    program: ReportedProgram,
     pub exponent: u64,
     pub timestamp: String,
-    pub proof: Option<Proof>,
+    pub proof: Option<ReportedProof>,
     pub status: Option<String>,
     pub known_factors: Option<Vec<String>>,
     worktype: Option<String>,
@@ -35,12 +35,12 @@ pub struct Reported {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
-struct Program {
+struct ReportedProgram {
     name: String,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
-pub struct Proof {
+pub struct ReportedProof {
     pub md5: String,
 }
 

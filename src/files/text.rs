@@ -17,7 +17,7 @@ pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const FILLER: &str = " \t";
 
 #[derive(Clone, Debug)]
-pub struct Line<'a> {
+pub struct TextLine<'a> {
     /// Without the line end. A byte that does not decode reads as U+FFFD.
     pub text: Cow<'a, str>,
     /// Where it lies in the file, with its line end.
@@ -60,7 +60,7 @@ pub fn excerpt(text: &str) -> String {
     text.chars().take(SHOWN).map(|c| if c.is_control() { '?' } else { c }).chain(ellipsis.chars()).collect()
 }
 
-impl Line<'_> {
+impl TextLine<'_> {
     /// The text without the blanks around it and the zeros that a power cut left before it.
     /// Zeros after text, or before a number, may stand for a part of the line, so they are an error.
     pub fn content(&self) -> Result<&str, &'static str> {
@@ -115,12 +115,12 @@ impl TextFile {
         if self.bytes.len() > self.mark { &self.bytes } else { &[] }
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+    pub fn lines(&self) -> impl Iterator<Item = TextLine<'_>> {
         std::iter::successors(self.line_at(self.mark), |line| self.line_at(line.span.end))
     }
 
     /// The line that begins at this byte.
-    pub fn line_at(&self, start: usize) -> Option<Line<'_>> {
+    pub fn line_at(&self, start: usize) -> Option<TextLine<'_>> {
         let rest = self.bytes.get(start..).filter(|rest| !rest.is_empty())?;
         let (cr, lf) = self.line_ends();
         let unit = lf.len();
@@ -133,11 +133,11 @@ impl TextFile {
         let length = text.len() + after.len().min(if is_crlf { 2 * unit } else { unit });
         let text =
             if text.is_empty() { "".into() } else { self.encoding.decode_without_bom_handling(text).0 };
-        Some(Line { text, span: start..start + length })
+        Some(TextLine { text, span: start..start + length })
     }
 
     /// A copy in which each line has met its fate, and from which any filler is gone.
-    pub fn edited(&self, mut fate: impl FnMut(&Line) -> Edit) -> Self {
+    pub fn edited(&self, mut fate: impl FnMut(&TextLine) -> Edit) -> Self {
         let mut bytes = self.bytes[..self.mark].to_vec();
         for line in self.lines().filter(|line| !line.is_filler()) {
             match fate(&line) {

@@ -3,7 +3,7 @@
 //! A line is run only if every field is understood. Whatever could mean two tests is an error that
 //! names the cause.
 
-use super::text::{Line, excerpt, is_blank, is_typographic_dash};
+use super::text::{TextLine, excerpt, is_blank, is_typographic_dash};
 use crate::job::{Job, Kind, ResidueType, divides};
 use crate::residue::{Exponent, MAX_EXPONENT};
 use rug::Integer;
@@ -23,7 +23,7 @@ pub struct Work {
 }
 
 /// `None` for a comment, a section header or a blank line.
-pub fn parse(line: &Line) -> Option<Result<Work, String>> {
+pub fn parse(line: &TextLine) -> Option<Result<Work, String>> {
     match line.content() {
         _ if is_comment(line.text.trim_start_matches(|c| c == '\0' || is_blank(c))) => None,
         Ok(text) => Some(parse_text(text)),

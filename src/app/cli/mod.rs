@@ -12,10 +12,10 @@ mod words;
 pub use flags::Flags;
 pub use values::DeviceChoice;
 
+use crate::files::file_set::FileSet;
 use crate::files::folder_lock::FolderLock;
-use crate::files::lane::Lane;
 use crate::files::request::Order;
-use crate::files::snapshot::Snapshot;
+use crate::files::status_file::StatusFile;
 use crate::files::text::TextFile;
 use crate::files::{config, here};
 use crate::job::{Job, Kind};
@@ -36,7 +36,7 @@ pub struct Invocation {
 
 impl Flags {
     pub fn pool_queue(&self) -> Option<PathBuf> {
-        self.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.work()))
+        self.pool.as_ref().map(|pool| pool.join(FileSet::PLAIN.work()))
     }
 
     pub fn order(&self) -> Option<Order> {
@@ -60,7 +60,7 @@ impl Flags {
 
     /// The work folder's queues, then the pool's.
     pub fn queues(&self) -> impl Iterator<Item = PathBuf> {
-        Lane::all().into_iter().map(Lane::work).chain(self.pool_queue())
+        FileSet::all().into_iter().map(FileSet::work).chain(self.pool_queue())
     }
 }
 
@@ -114,7 +114,7 @@ pub fn resolve(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocati
 
 /// Where the folder's last run drew its lines from, and put its results.
 fn last_run() -> Vec<Word> {
-    let Snapshot { pool, results, .. } = Snapshot::read(here());
+    let StatusFile { pool, results, .. } = StatusFile::read(here());
     let word = |(long, path): (&str, Option<String>)| {
         let value = path.filter(|path| Path::new(path).exists())?;
         Some(Word::Own { long: long.into(), value: Some(value.into()) })

@@ -1,7 +1,7 @@
 //! The status for programs. Its field names are an interface: `docs/steering.md` lists them.
 
-use super::{Folder, Pool, Report};
-use crate::files::snapshot::{Failure, WorkerState};
+use super::{Folder, Overview, Pool};
+use crate::files::status_file::{Failure, WorkerState};
 use serde::{Serialize, Serializer};
 use std::io::{BufWriter, Write};
 
@@ -76,7 +76,7 @@ fn pool_state<'a>(pool: &'a Pool, own: &Folder) -> PoolState<'a> {
     PoolState { queued: queue.map_or(0, |queue| queue.count()), members: members.collect() }
 }
 
-pub fn show(report: &Report) {
+pub fn show(report: &Overview) {
     let whole = Whole {
         own: folder_state(&report.own),
         pool: report.pool.as_ref().map(|pool| pool_state(pool, &report.own)),

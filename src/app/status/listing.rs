@@ -3,7 +3,7 @@
 use crate::app::cli::Flags;
 use crate::app::work::survey::{priority, runnable, skip_message};
 use crate::files::queue::Queue;
-use crate::files::text::Line;
+use crate::files::text::TextLine;
 use crate::files::work_line;
 use crate::job::Job;
 use anyhow::{Context, Result};
@@ -55,13 +55,13 @@ impl Listing {
     pub fn skipped(&self) -> impl Iterator<Item = String> {
         let Queue { path, file } = &self.queue;
         let lines = file.lines().enumerate();
-        let message = |(index, line): (usize, Line)| {
+        let message = |(index, line): (usize, TextLine)| {
             Some(skip_message(path, index, &line.text, &job_of(&line, path)?.err()?))
         };
         lines.filter_map(message).take(self.passed_over)
     }
 }
 
-fn job_of(line: &Line, queue: &Path) -> Option<Result<Job, String>> {
+fn job_of(line: &TextLine, queue: &Path) -> Option<Result<Job, String>> {
     Some(work_line::parse(line)?.and_then(|work| runnable(work, queue)).map(|work| work.job))
 }

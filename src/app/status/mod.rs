@@ -12,9 +12,9 @@ use super::discovery::Prime;
 use super::progress::{microseconds, time_for};
 use super::sending;
 use crate::driver::{Settings, Status};
+use crate::files::file_set::FileSet;
 use crate::files::folder_lock::FolderLock;
-use crate::files::lane::Lane;
-use crate::files::snapshot::{Activity, LiveJob, Snapshot, WorkerState};
+use crate::files::status_file::{Activity, LiveJob, StatusFile, WorkerState};
 use crate::files::{here, members};
 use crate::job::Job;
 use crate::work;
@@ -23,7 +23,7 @@ use serde::Serialize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-struct Report {
+struct Overview {
     own: Folder,
     pool: Option<Pool>,
     unsent: usize,
@@ -44,7 +44,7 @@ struct Folder {
     settings: Settings,
     running: bool,
     /// Without workers unless an owl is running.
-    snapshot: Snapshot,
+    snapshot: StatusFile,
     queues: Vec<Listing>,
 }
 
@@ -107,11 +107,13 @@ impl JobState {
 
 impl Folder {
     fn read(path: &Path, flags: &Flags) -> Result<Self> {
-        let (running, mut snapshot) = (FolderLock::is_worked_in(path), Snapshot::read(path));
+        let (running, mut snapshot) = (FolderLock::is_worked_in(path), StatusFile::read(path));
         if !running {
-            snapshot = Snapshot { last_failure: snapshot.last_failure, ..Snapshot::default() };
+            snapshot = StatusFile { last_failure: snapshot.last_failure, ..StatusFile::default() };
         }
-        let queues = Lane::all_in(path).into_iter().map(|lane| Listing::read(&path.join(lane.work()), flags));
+        let queues = FileSet::all_in(path)
+            .into_iter()
+            .map(|file_set| Listing::read(&path.join(file_set.work()), flags));
         let settings = Settings::new(Path::new(".").join(path));
         Ok(Self { settings, running, snapshot, queues: queues.collect::<Result<_>>()? })
     }
@@ -175,7 +177,7 @@ pub fn show(flags: &Flags) -> Result<()> {
     let primes = results.filter(|result| result.status.as_deref() == Some("P"));
     let new = primes.filter(|prime| Prime::of(prime.exponent, prime.known_factors.is_some()) == Prime::New);
     let unsent = outbox.ledger.unsent();
-    let report = Report {
+    let report = Overview {
         own: Folder::read(here(), flags)?,
         pool: Pool::read(flags)?,
         unsent: unsent.as_ref().map_or(0, Vec::len),

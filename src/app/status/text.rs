@@ -1,15 +1,15 @@
 //! The status for people.
 
-use super::{Folder, JobState, Pool, Report};
+use super::{Folder, JobState, Overview, Pool};
 use crate::app::console::print;
 use crate::app::discovery::Prime;
 use crate::app::progress::{percent, time_left};
 use crate::app::remote::describe;
-use crate::files::snapshot::{Activity, WorkerState};
+use crate::files::status_file::{Activity, WorkerState};
 use jiff::Timestamp;
 use std::time::Duration;
 
-pub fn show(report: &Report) {
+pub fn show(report: &Overview) {
     show_owl(&report.own);
     for queue in &report.own.queues {
         print(&queue.headline("run"));

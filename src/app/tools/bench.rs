@@ -1,6 +1,6 @@
 //! `-bench`: the time per squaring of a PRP test, with its checks.
 
-use super::Context;
+use super::Setup;
 use crate::device::Device;
 use crate::driver::Settings;
 use crate::engine::{Backend, Engine};
@@ -15,20 +15,20 @@ const DURATION: Duration = Duration::from_secs(3);
 const TRIAL_ITERATIONS: u64 = 40;
 
 pub fn bench(
-    context: &Context,
+    setup: &Setup,
     device: Option<&Device>,
     exponents: &[Exponent],
     iters: Option<u64>,
     workers: usize,
 ) -> Result<()> {
     let backend =
-        || -> Box<dyn Backend> { device.map_or(Box::new(Cpu), |device| Box::new(context.gpu(device))) };
+        || -> Box<dyn Backend> { device.map_or(Box::new(Cpu), |device| Box::new(setup.gpu(device))) };
     let mut backends: Vec<Box<dyn Backend>> = (0..workers.max(1)).map(|_| backend()).collect();
     for &exponent in exponents {
         let mut engines =
             backends.iter_mut().map(|backend| backend.open(exponent)).collect::<Result<Vec<_>, _>>()?;
-        let iterations = iters.map_or_else(|| fitting_iterations(context, &mut engines[..1]), Ok)?;
-        let Some(runs) = work::bench(&mut engines, iterations, None, context.stop)? else { return Ok(()) };
+        let iterations = iters.map_or_else(|| fitting_iterations(setup, &mut engines[..1]), Ok)?;
+        let Some(runs) = work::bench(&mut engines, iterations, None, setup.stop)? else { return Ok(()) };
         ensure!(runs.iter().all(|run| run.passed), "exponent {exponent}: the Gerbicz check failed");
 
         // Each test makes one full check for each savefile.
@@ -40,7 +40,7 @@ pub fn bench(
         let worst = runs.iter().filter_map(|run| run.worst_roundoff).reduce(f64::max);
         let roundoff = worst.map(|worst| format!(", round-off {worst:.3}")).unwrap_or_default();
         let shared = if runs.len() > 1 { format!(" over {} workers", runs.len()) } else { String::new() };
-        (context.print)(&format!(
+        (setup.print)(&format!(
             "{exponent}: {microseconds:.1} us per squaring{shared}, res64 {:016x} at {iterations}{roundoff} ({})",
             runs[0].res64,
             engines[0].describe().label
@@ -50,8 +50,8 @@ pub fn bench(
 }
 
 /// A round number.
-fn fitting_iterations(context: &Context, engine: &mut [Box<dyn Engine>]) -> Result<u64> {
-    let trial = work::bench(engine, TRIAL_ITERATIONS, Some(TRIAL_ITERATIONS / 4), context.stop)?;
+fn fitting_iterations(setup: &Setup, engine: &mut [Box<dyn Engine>]) -> Result<u64> {
+    let trial = work::bench(engine, TRIAL_ITERATIONS, Some(TRIAL_ITERATIONS / 4), setup.stop)?;
     let each = trial.map_or(DURATION, |trial| trial[0].elapsed / TRIAL_ITERATIONS as u32);
     let fitting = (DURATION.as_nanos() / each.as_nanos().max(1)) as u64;
     Ok([100_000, 30_000, 10_000, 2_000, 1_000, 100]

@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 const TUNING_TIME: Duration = Duration::from_secs(105);
 
 /// What every mode is given.
-pub struct Context<'a> {
+pub struct Setup<'a> {
     pub options: Options,
     /// Prints one line on standard output.
     pub print: Notify,
@@ -32,7 +32,7 @@ pub struct Context<'a> {
     pub stop: &'a AtomicBool,
 }
 
-impl Context<'_> {
+impl Setup<'_> {
     fn gpu(&self, device: &Device) -> Gpu {
         Gpu::new(device.clone(), self.options.clone(), self.print.clone())
     }
@@ -43,8 +43,8 @@ impl Context<'_> {
 }
 
 /// `-tune`. The exponents are distinct, in the order of the queue, and at least one.
-pub fn tune(context: &Context, device: &Device, exponents: &[Exponent]) -> Result<()> {
-    let (mut gpu, end) = (context.gpu(device), Instant::now() + TUNING_TIME);
+pub fn tune(setup: &Setup, device: &Device, exponents: &[Exponent]) -> Result<()> {
+    let (mut gpu, end) = (setup.gpu(device), Instant::now() + TUNING_TIME);
     gpu.forget_fp64_slowness();
     let arithmetic = gpu.arithmetic()?;
     // Exponents with the same smallest size share a plan.
@@ -52,46 +52,46 @@ pub fn tune(context: &Context, device: &Device, exponents: &[Exponent]) -> Resul
     let mut distinct: Vec<Exponent> = Vec::new();
     for &exponent in exponents {
         if smallest(exponent).is_none() {
-            (context.print)(&format!("{exponent} does not run on a device: nothing to tune"));
+            (setup.print)(&format!("{exponent} does not run on a device: nothing to tune"));
         } else if !distinct.iter().any(|&other| smallest(other) == smallest(exponent)) {
             distinct.push(exponent);
         }
     }
     for (index, &exponent) in distinct.iter().enumerate() {
         let left = end.saturating_duration_since(Instant::now());
-        if context.is_stopped() || left.is_zero() {
-            (context.print)(&format!("{exponent} and later exponents were not tuned"));
+        if setup.is_stopped() || left.is_zero() {
+            (setup.print)(&format!("{exponent} and later exponents were not tuned"));
             break;
         }
         let share = left / (distinct.len() - index) as u32;
-        let best = gpu.tune(exponent, Instant::now() + share, context.stop)?;
-        (context.print)(&format!("{exponent} tuned: {:.1} us with {}", best.microseconds, best.plan));
+        let best = gpu.tune(exponent, Instant::now() + share, setup.stop)?;
+        (setup.print)(&format!("{exponent} tuned: {:.1} us with {}", best.microseconds, best.plan));
     }
     Ok(())
 }
 
 /// `-dump`
-pub fn dump(context: &Context, device: &Device, exponent: Exponent, folder: &Path) -> Result<()> {
+pub fn dump(setup: &Setup, device: &Device, exponent: Exponent, folder: &Path) -> Result<()> {
     anyhow::ensure!(exponent.get() >= MIN_EXPONENT, "exponent {exponent} runs on the CPU: it has no kernels");
-    for (name, text) in context.gpu(device).kernel_source(exponent)? {
+    for (name, text) in setup.gpu(device).kernel_source(exponent)? {
         let path = folder.join(name);
         let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text));
         written.with_context(|| format!("cannot write {}", path.display()))?;
-        (context.print)(&format!("wrote {}", path.display()));
+        (setup.print)(&format!("wrote {}", path.display()));
     }
     Ok(())
 }
 
 /// `-sizes`
-pub fn sizes(context: &Context) -> Result<()> {
-    (context.print)("arithmetic     size    smallest     largest  bits a word");
+pub fn sizes(setup: &Setup) -> Result<()> {
+    (setup.print)("arithmetic     size    smallest     largest  bits a word");
     for arithmetic in
-        context.options.request.arithmetic.map_or(vec![Arithmetic::Fp64, Arithmetic::Ntt], |only| vec![only])
+        setup.options.request.arithmetic.map_or(vec![Arithmetic::Fp64, Arithmetic::Ntt], |only| vec![only])
     {
         for size in plan::ladder(arithmetic) {
             let ((smallest, largest), name) = (size.exponents().into_inner(), size.to_string());
             let bits = format!("{:.2} to {:.2}", size.min_bits_per_word(), size.max_bits_per_word());
-            (context.print)(&format!(
+            (setup.print)(&format!(
                 "{:<10} {name:>8} {smallest:>11} {largest:>11}  {bits}",
                 arithmetic.to_string()
             ));

@@ -1,6 +1,6 @@
 //! `-roe`: measures round-off, from which the limits of each size come, and checks the answers.
 
-use super::Context;
+use super::Setup;
 use crate::device::Device;
 use crate::engine::{Backend, EngineError, ROUNDOFF_LIMIT};
 use crate::plan::{self, FftSpec, Size};
@@ -14,23 +14,23 @@ const ITERATIONS: u64 = 400;
 const BLOCK: u64 = 20;
 
 /// With no exponents: the smallest and the largest of every size, or of the one that `-fft` names.
-pub fn roe(context: &Context, device: &Device, exponents: &[Exponent], iters: Option<u64>) -> Result<()> {
-    let (mut gpu, iterations, mut failures) = (context.gpu(device), iters.unwrap_or(ITERATIONS), 0);
+pub fn roe(setup: &Setup, device: &Device, exponents: &[Exponent], iters: Option<u64>) -> Result<()> {
+    let (mut gpu, iterations, mut failures) = (setup.gpu(device), iters.unwrap_or(ITERATIONS), 0);
     for &exponent in exponents {
-        failures += u32::from(!measure(context, &mut gpu, exponent, iterations)?);
+        failures += u32::from(!measure(setup, &mut gpu, exponent, iterations)?);
     }
     if exponents.is_empty() {
-        let (arithmetic, mut options) = (gpu.arithmetic()?, context.options.clone());
+        let (arithmetic, mut options) = (gpu.arithmetic()?, setup.options.clone());
         let mut sizes = plan::ladder(arithmetic);
         let forced = options.request.fft.clone();
         sizes.retain(|size| forced.as_ref().is_none_or(|spec| spec.words() == size.words));
         ensure!(!sizes.is_empty(), "-fft names no {arithmetic} size; -sizes lists them");
         options.request.arithmetic = Some(arithmetic);
-        for size in sizes.into_iter().take_while(|_| !context.is_stopped()) {
+        for size in sizes.into_iter().take_while(|_| !setup.is_stopped()) {
             options.request.fft = forced.clone().or(Some(FftSpec::Size(size.words)));
             let mut gpu = Gpu::new(device.clone(), options.clone(), std::sync::Arc::new(|_| {}));
             for exponent in ends(size) {
-                failures += u32::from(!measure(context, &mut gpu, exponent, iterations)?);
+                failures += u32::from(!measure(setup, &mut gpu, exponent, iterations)?);
             }
         }
     }
@@ -46,15 +46,15 @@ fn ends(size: Size) -> impl Iterator<Item = Exponent> {
 }
 
 /// Prints one line. False if anything was wrong.
-fn measure(context: &Context, gpu: &mut Gpu, exponent: Exponent, iterations: u64) -> Result<bool> {
+fn measure(setup: &Setup, gpu: &mut Gpu, exponent: Exponent, iterations: u64) -> Result<bool> {
     let mut engine = match gpu.open(exponent) {
         Err(EngineError::Unsupported(why)) => {
-            (context.print)(&format!("{exponent}: not run: {why}"));
+            (setup.print)(&format!("{exponent}: not run: {why}"));
             return Ok(false);
         }
         opened => opened?,
     };
-    let Some(runs) = work::bench(std::slice::from_mut(&mut engine), iterations, Some(BLOCK), context.stop)?
+    let Some(runs) = work::bench(std::slice::from_mut(&mut engine), iterations, Some(BLOCK), setup.stop)?
     else {
         return Ok(true);
     };
@@ -68,7 +68,7 @@ fn measure(context: &Context, gpu: &mut Gpu, exponent: Exponent, iterations: u64
     let bits = description
         .fft_words
         .map(|words| format!(" at {:.2} bits a word", exponent.get() as f64 / words as f64));
-    (context.print)(&format!(
+    (setup.print)(&format!(
         "{exponent}: round-off {roundoff:.3}{}, {} ({})",
         bits.unwrap_or_default(),
         fault.as_deref().unwrap_or("right"),

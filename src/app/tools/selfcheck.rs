@@ -1,6 +1,6 @@
 //! `-selfcheck`: a report on the OpenCL installation and each device, to paste into a bug.
 
-use super::Context;
+use super::Setup;
 use crate::device::{self, Device};
 use crate::plan::{Arithmetic, Request};
 use crate::residue::Exponent;
@@ -12,8 +12,8 @@ use std::sync::Arc;
 const EXPONENT: u64 = 756_839;
 
 /// Of the devices that the user named, or with `None` of all.
-pub fn selfcheck(context: &Context, only: Option<&[Device]>) -> Result<()> {
-    let print = &context.print;
+pub fn selfcheck(setup: &Setup, only: Option<&[Device]>) -> Result<()> {
+    let print = &setup.print;
     print(&format!(
         "owl {} on {} {}",
         env!("CARGO_PKG_VERSION"),
@@ -27,16 +27,16 @@ pub fn selfcheck(context: &Context, only: Option<&[Device]>) -> Result<()> {
         Ok(devices) => devices,
         Err(error) => bail!("{error}. Until then owl can only run on the CPU, with -device cpu"),
     };
-    let failures: u32 = devices.iter().map(|device| check(context, device)).sum();
+    let failures: u32 = devices.iter().map(|device| check(setup, device)).sum();
     ensure!(failures == 0, "the self-check had {failures} failures");
-    ensure!(!context.is_stopped(), "the self-check was stopped");
+    ensure!(!setup.is_stopped(), "the self-check was stopped");
     print("the self-check passed");
     Ok(())
 }
 
 /// Gives the number of failures. `-wg` and `-arith` narrow the check.
-fn check(context: &Context, device: &Device) -> u32 {
-    let (print, asked) = (&context.print, &context.options.request);
+fn check(setup: &Setup, device: &Device) -> u32 {
+    let (print, asked) = (&setup.print, &setup.options.request);
     print(&format!("device {device}"));
     print(&format!(
         "  {} compute units; groups up to {}; {} KiB local memory; {} MiB memory, {} MiB in one buffer",
@@ -58,7 +58,7 @@ fn check(context: &Context, device: &Device) -> u32 {
         // Both usual widths, and narrower ones until one works.
         let mut works = false;
         for group in GROUPS.into_iter().filter(|&group| asked.group.is_none_or(|only| only == group)) {
-            if works && group < GROUPS[1] || context.is_stopped() {
+            if works && group < GROUPS[1] || setup.is_stopped() {
                 break;
             }
             let request =

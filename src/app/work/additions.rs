@@ -4,7 +4,7 @@ use super::main_log;
 use crate::app::cli::Flags;
 use crate::app::stop::Unsaved;
 use crate::files::client::Client;
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::{additions, here};
 use std::collections::HashSet;
 use std::io::ErrorKind;
@@ -20,8 +20,8 @@ fn sources(flags: &Flags) -> Vec<(PathBuf, PathBuf, bool)> {
     let queues: Vec<PathBuf> = flags.queues().collect();
     let mut sources: Vec<_> =
         queues.iter().map(|queue| (queue.with_extension("add"), queue.clone(), true)).collect();
-    if !queues.contains(&Lane::PLAIN.work()) {
-        sources.push((Lane::PLAIN.work().with_extension("add"), queues[0].clone(), false));
+    if !queues.contains(&FileSet::PLAIN.work()) {
+        sources.push((FileSet::PLAIN.work().with_extension("add"), queues[0].clone(), false));
     }
     // As Notepad saves it.
     let as_text =

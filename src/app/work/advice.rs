@@ -5,7 +5,7 @@ use crate::app::cli::Flags;
 use crate::app::console::Log;
 use crate::app::events;
 use crate::files::client::{self, Client};
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::text::TextFile;
 use crate::files::{Stamp, here, stamp};
 use std::collections::{HashMap, HashSet};
@@ -25,7 +25,7 @@ pub fn warn_of_mistakes(flags: &Flags, log: &Log) {
         log.warn(&format!("-results {} is not a file in an existing folder", results.display()));
     }
     events::warn_if_missing();
-    for path in Lane::misnamed() {
+    for path in FileSet::misnamed() {
         log.warn(&format!("{} is not read: a queue is named worktodo.txt or worktodo-N.txt", path.display()));
     }
 }
@@ -51,8 +51,8 @@ impl ClientAdvice {
             }
         }
         if workers > 1
-            && Lane::all() == [Lane::PLAIN]
-            && Lane::PLAIN.work().exists()
+            && FileSet::all() == [FileSet::PLAIN]
+            && FileSet::PLAIN.work().exists()
             && Client::of(here()).is_some()
         {
             self.give(format!(

@@ -4,14 +4,14 @@
 //! the job saves and lets go of the device, and its worker then looks here for what to do next.
 //! Nothing waits while it holds the lock, so owl answers even when its workers cannot move.
 
-use super::Task;
+use super::Assignment;
 use crate::app::cli::Flags;
 use crate::app::events::{self, Event};
 use crate::app::progress::microseconds;
 use crate::app::stop;
 use crate::driver::Progress;
-use crate::files::request::{Order, Request};
-use crate::files::snapshot::{Activity, Failure, LiveJob, Snapshot, WorkerState};
+use crate::files::request::{Instruction, Order};
+use crate::files::status_file::{Activity, Failure, LiveJob, StatusFile, WorkerState};
 use jiff::Timestamp;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -21,13 +21,13 @@ use std::time::Duration;
 pub struct Board(Mutex<Entries>);
 
 struct Entries {
-    snapshot: Snapshot,
+    snapshot: StatusFile,
     /// By worker.
-    runs: HashMap<usize, Run>,
+    runs: HashMap<usize, Running>,
 }
 
-struct Run {
-    task: Task,
+struct Running {
+    assignment: Assignment,
     interrupt: Arc<AtomicBool>,
     cancelled: bool,
 }
@@ -36,10 +36,10 @@ impl Board {
     /// `devices` has a name for each worker.
     pub fn new(flags: &Flags, devices: impl Iterator<Item = String>) -> Self {
         let idle = |device| WorkerState { device, state: Activity::Idle, job: None, retry_at: None };
-        let snapshot = Snapshot {
+        let snapshot = StatusFile {
             throttle: flags.throttle,
             workers: devices.map(idle).collect(),
-            ..Snapshot::begin(flags.pool.as_deref(), flags.results.as_deref())
+            ..StatusFile::begin(flags.pool.as_deref(), flags.results.as_deref())
         };
         Self(Mutex::new(Entries { snapshot, runs: HashMap::new() }))
     }
@@ -48,7 +48,7 @@ impl Board {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn snapshot(&self) -> Snapshot {
+    pub fn snapshot(&self) -> StatusFile {
         self.entries().snapshot.clone()
     }
 
@@ -61,7 +61,7 @@ impl Board {
     }
 
     /// False if it was obeyed before.
-    pub fn obey(&self, Request { id, order, throttle }: Request) -> bool {
+    pub fn obey(&self, Instruction { id, order, throttle }: Instruction) -> bool {
         let Entries { snapshot, runs } = &mut *self.entries();
         if snapshot.request.replace(id) == Some(id) {
             return false;
@@ -87,25 +87,25 @@ impl Board {
     pub fn begin(
         &self,
         worker: usize,
-        task: &Task,
+        assignment: &Assignment,
         done: u64,
         total: u64,
     ) -> Option<(Arc<AtomicBool>, Option<u32>)> {
         let Entries { snapshot, runs } = &mut *self.entries();
-        let (job, entry) = (&task.identity.job, &mut snapshot.workers[worker]);
+        let (job, entry) = (&assignment.identity.job, &mut snapshot.workers[worker]);
         entry.state = if snapshot.paused { Activity::Paused } else { Activity::Working };
         entry.job.get_or_insert_with(|| LiveJob {
             name: job.to_string(),
             exponent: job.exponent.get(),
-            queued: task.queued,
+            queued: assignment.queued,
             iteration: done,
             total,
             us_per_iteration: None,
             errors: 0,
             roundoff: None,
         });
-        let run = runs.entry(worker).or_insert_with(|| Run {
-            task: task.clone(),
+        let run = runs.entry(worker).or_insert_with(|| Running {
+            assignment: assignment.clone(),
             interrupt: Arc::default(),
             cancelled: false,
         });
@@ -157,13 +157,23 @@ impl Board {
         snapshot.workers.iter().any(|worker| !matches!(worker.state, Activity::Failed | Activity::Ended))
     }
 
-    /// The tasks under way that stand for a line of a queue.
-    pub fn queued_tasks(&self) -> Vec<Task> {
-        self.entries().runs.values().filter(|run| run.task.queued).map(|run| run.task.clone()).collect()
+    /// The assignments under way that stand for a line of a queue.
+    pub fn queued_tasks(&self) -> Vec<Assignment> {
+        self.entries()
+            .runs
+            .values()
+            .filter(|run| run.assignment.queued)
+            .map(|run| run.assignment.clone())
+            .collect()
     }
 
-    pub fn cancel(&self, task: &Task) {
-        for run in self.entries().runs.values_mut().filter(|run| run.task.identity.job == task.identity.job) {
+    pub fn cancel(&self, assignment: &Assignment) {
+        for run in self
+            .entries()
+            .runs
+            .values_mut()
+            .filter(|run| run.assignment.identity.job == assignment.identity.job)
+        {
             run.cancelled = true;
             run.interrupt.store(true, SeqCst);
         }

@@ -17,16 +17,16 @@ pub struct Cancellations(HashMap<Exponent, (Stamp, Option<Instant>)>);
 impl Cancellations {
     pub fn look(&mut self, board: &Board) {
         let mut seen = std::mem::take(&mut self.0);
-        for task in board.queued_tasks() {
-            let (path, exponent) = (task.lane.work(), task.identity.job.exponent);
+        for assignment in board.queued_tasks() {
+            let (path, exponent) = (assignment.file_set.work(), assignment.identity.job.exponent);
             let now = stamp(&path);
             let known = seen.remove(&exponent).filter(|(then, _)| *then == now);
             let (_, mut since) = known.unwrap_or((now, Some(Instant::now())));
             if since.take_if(|since| since.elapsed() > SETTLED).is_some()
-                && Queue::peek(&path).is_ok_and(|queue| queue.find(&task.identity, |_| false).is_none())
+                && Queue::peek(&path).is_ok_and(|queue| queue.find(&assignment.identity, |_| false).is_none())
                 && stamp(&path) == now
             {
-                board.cancel(&task);
+                board.cancel(&assignment);
             }
             self.0.insert(exponent, (now, since));
         }

@@ -7,13 +7,13 @@
 //! 2. The receipt gets its name. After a kill it alone leads through the remaining steps.
 //! 3. The line is removed, the job's files are cleaned, and the receipt is deleted.
 
-use super::Task;
+use super::Assignment;
 use crate::app::cli::Flags;
 use crate::app::console::Log;
 use crate::app::events::{self, Event};
 use crate::app::sending;
 use crate::driver::Settings;
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::lock::FileLock;
 use crate::files::queue::{LockedQueue, copy_of};
 use crate::files::results::{self, Reporter};
@@ -38,43 +38,44 @@ struct Receipt {
     version: u32,
     /// The job, as a work line.
     line: String,
-    /// Whether that line is to be removed from the lane's queue.
+    /// Whether that line is to be removed from the file set's queue.
     queued: bool,
-    lane: Lane,
+    #[serde(rename = "lane")]
+    file_set: FileSet,
     outcome: Outcome,
 }
 
 /// A job whose outcome is known.
-pub struct Finished {
-    pub task: Task,
+pub struct HandIn {
+    pub assignment: Assignment,
     pub outcome: Outcome,
     pub reporter: Reporter,
     /// Whether the result is known to be in the results file.
     pub written: bool,
 }
 
-fn results_file(flags: &Flags, lane: Lane) -> PathBuf {
-    let pooled = flags.pool.as_ref().map(|pool| pool.join(Lane::PLAIN.results()));
-    flags.results.clone().or(pooled).unwrap_or_else(|| lane.results())
+fn results_file(flags: &Flags, file_set: FileSet) -> PathBuf {
+    let pooled = flags.pool.as_ref().map(|pool| pool.join(FileSet::PLAIN.results()));
+    flags.results.clone().or(pooled).unwrap_or_else(|| file_set.results())
 }
 
 /// The results file or sent file that has a result of this assignment, unless its hand-in was cut short.
-fn reported_in(job: &Job, flags: &Flags, lane: Lane) -> Option<PathBuf> {
+fn reported_in(job: &Job, flags: &Flags, file_set: FileSet) -> Option<PathBuf> {
     job.aid.as_ref().filter(|_| !work::awaits_hand_in(job, here()))?;
-    let own = Ledger::new(here(), Some(&results_file(flags, lane))).all_files();
+    let own = Ledger::new(here(), Some(&results_file(flags, file_set))).all_files();
     let files = own.chain(flags.pool.iter().flat_map(|pool| Ledger::new(pool, None).all_files()));
     files.into_iter().find(|path| results::of_assignment(path, job).next().is_some())
 }
 
-pub fn is_settled(job: &Job, flags: &Flags, lane: Lane) -> bool {
-    reported_in(job, flags, lane).is_some()
+pub fn is_settled(job: &Job, flags: &Flags, file_set: FileSet) -> bool {
+    reported_in(job, flags, file_set).is_some()
 }
 
 /// Removes the line of an assignment that has its result, as after an editor has saved an old queue.
-pub fn dismiss_if_reported(task: &Task, flags: &Flags) -> Result<bool> {
-    let (job, log) = (&task.identity.job, task.log());
-    let Some(file) = reported_in(job, flags, task.lane) else { return Ok(false) };
-    let (mut locked, name) = (open_queue(task.lane, &log)?, task.lane.work());
+pub fn dismiss_if_reported(assignment: &Assignment, flags: &Flags) -> Result<bool> {
+    let (job, log) = (&assignment.identity.job, assignment.log());
+    let Some(file) = reported_in(job, flags, assignment.file_set) else { return Ok(false) };
+    let (mut locked, name) = (open_queue(assignment.file_set, &log)?, assignment.file_set.work());
     let removal = log.patiently(|patience| locked.remove(copy_of(job), patience));
     removal.with_context(|| format!("{} cannot be changed", name.display()))?;
     log.note(&format!(
@@ -101,9 +102,9 @@ pub fn verdict(job: &Job, finding: &Finding) -> String {
     }
 }
 
-impl Finished {
+impl HandIn {
     pub fn result_line(&self) -> String {
-        results::line(&self.task.identity.job, &self.outcome, &self.reporter)
+        results::line(&self.assignment.identity.job, &self.outcome, &self.reporter)
     }
 
     pub fn result_object(&self) -> serde_json::Value {
@@ -112,9 +113,9 @@ impl Finished {
 
     /// After an error nothing is lost, and it may be called again.
     pub fn hand_in(&mut self, flags: &Flags, settings: &Settings) -> Result<()> {
-        let (lane, log) = (self.task.lane, self.task.log());
+        let (file_set, log) = (self.assignment.file_set, self.assignment.log());
         let outbox = sending::outbox(flags);
-        work::write_proof(&self.task.identity.job, &mut self.outcome, settings)?;
+        work::write_proof(&self.assignment.identity.job, &mut self.outcome, settings)?;
         // A proof that cannot be moved holds up the clean-up, but never the result.
         let proof = self
             .outcome
@@ -122,29 +123,30 @@ impl Finished {
             .as_ref()
             .map_or(Ok(None), |proof| log.patiently(|patience| outbox.deposit(proof, patience)));
         if let Ok(Some(path)) = &proof {
-            log.note(&format!("{} the proof is {}", self.task.identity.job.exponent, path.display()));
+            log.note(&format!("{} the proof is {}", self.assignment.identity.job.exponent, path.display()));
         }
-        let queue = self.task.queued.then(|| open_queue(lane, &log)).transpose();
+        let queue = self.assignment.queued.then(|| open_queue(file_set, &log)).transpose();
         match &queue {
             Ok(Some(locked)) if !self.written => {
-                let is_old = |other: &Job| is_settled(other, flags, lane);
-                if let Some(current) = locked.queue.find(&self.task.identity, is_old) {
-                    self.task.identity.job = current;
+                let is_old = |other: &Job| is_settled(other, flags, file_set);
+                if let Some(current) = locked.queue.find(&self.assignment.identity, is_old) {
+                    self.assignment.identity.job = current;
                 }
             }
             // The client may be giving the line an ID at this moment.
             Err(error) if is_interruption(error) => return queue.map(drop),
             _ => {}
         }
-        let job = self.task.identity.job.clone();
+        let job = self.assignment.identity.job.clone();
         let (line, outcome) = (work_line::format(&job), self.outcome.clone());
-        let receipt = Receipt { version: RECEIPT_VERSION, line, queued: self.task.queued, lane, outcome };
+        let receipt =
+            Receipt { version: RECEIPT_VERSION, line, queued: self.assignment.queued, file_set, outcome };
         let path = PathBuf::from(format!("{RECEIPT_PREFIX}{}.json", job.exponent));
         durable::write_with(&path, |draft| {
             let drafted = draft.write_all(&serde_json::to_vec(&receipt)?).and_then(|()| draft.sync_all());
             drafted.map_err(explained("the work folder cannot be written"))?;
             if !self.written {
-                let results = results_file(flags, lane);
+                let results = results_file(flags, file_set);
                 let unwritable = format!("{} cannot be written", results.display());
                 self.write_result(&results, &log).map_err(explained(&unwritable))?;
             }
@@ -155,7 +157,7 @@ impl Finished {
 
     fn write_result(&mut self, path: &Path, log: &Log) -> io::Result<()> {
         let _lock = log.patiently(|patience| FileLock::acquire_if_possible(path, patience))?;
-        let job = &self.task.identity.job;
+        let job = &self.assignment.identity.job;
         // An attempt that fails may still have left the line there.
         let repeated = std::mem::replace(&mut self.outcome.replayed, true);
         if (repeated && results::holds(path, job, &self.outcome)?)
@@ -182,8 +184,8 @@ pub fn is_interruption(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::Interrupted)
 }
 
-fn open_queue(lane: Lane, log: &Log) -> Result<LockedQueue> {
-    let path = lane.work();
+fn open_queue(file_set: FileSet, log: &Log) -> Result<LockedQueue> {
+    let path = file_set.work();
     let queue = log.patiently(|patience| LockedQueue::open(&path, patience));
     queue.with_context(|| format!("{} cannot be changed", path.display()))
 }
@@ -195,9 +197,9 @@ fn retire(
     queue: Option<LockedQueue>,
     settings: &Settings,
 ) -> Result<()> {
-    let log = Log::to(receipt.lane.log());
+    let log = Log::to(receipt.file_set.log());
     if let Some(mut locked) = queue {
-        let name = receipt.lane.work();
+        let name = receipt.file_set.work();
         let removal = log.patiently(|patience| locked.remove(copy_of(job), patience));
         let count = removal.with_context(|| format!("{} cannot be changed", name.display()))?;
         if count > 1 {
@@ -218,9 +220,9 @@ pub fn honour_receipts(settings: &Settings, log: &Log) -> Vec<Exponent> {
         let receipt: Receipt = serde_json::from_reader(std::fs::File::open(path)?)?;
         ensure!(receipt.version == RECEIPT_VERSION, "it is from a newer owl");
         let job = work_line::parse_text(&receipt.line).map_err(|reason| anyhow!(reason))?.job;
-        let log = Log::to(receipt.lane.log());
+        let log = Log::to(receipt.file_set.log());
         log.note(&format!("{} clearing up after {job}, whose result is written", job.exponent));
-        let queue = receipt.queued.then(|| open_queue(receipt.lane, &log)).transpose()?;
+        let queue = receipt.queued.then(|| open_queue(receipt.file_set, &log)).transpose()?;
         retire(&job, &receipt, path, queue, settings)
     };
     let left_undone = |path: PathBuf| {

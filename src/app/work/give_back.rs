@@ -9,7 +9,7 @@ use crate::app::cli::Flags;
 use crate::app::settings;
 use crate::app::stop::{self, Unsaved};
 use crate::driver::{MAX_PROOF_POWER, Settings};
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::queue::{LockedQueue, Queue};
 use crate::files::{here, members, pool, work_line};
 use crate::job::{Job, Kind};
@@ -65,9 +65,9 @@ pub fn give_back(flags: &Flags) -> Result<()> {
     crate::files::lock::break_abandoned_in(here());
     ensure!(finish::honour_receipts(&settings, &log).is_empty(), "no line was returned");
     let count = log.patiently(|patience| -> Result<usize> {
-        pool::settle(&pool_queue, &Lane::of_worker(0).work(), patience)?;
+        pool::settle(&pool_queue, &FileSet::of_worker(0).work(), patience)?;
         let mut count = 0;
-        for local in Lane::all().into_iter().map(Lane::work) {
+        for local in FileSet::all().into_iter().map(FileSet::work) {
             // Each goes to the top of the pool, so the last goes first.
             while let Some((job, text)) = last_line(&Queue::read(&local, patience)?) {
                 ensure!(!stop::requested(), "stopped before all lines were returned");

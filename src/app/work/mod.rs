@@ -20,13 +20,13 @@ pub use give_back::give_back;
 
 use super::cli::Flags;
 use super::console::Log;
-use super::devices::{self, Target};
+use super::devices::{self, DeviceOrCpu};
 use super::events::{self, Event};
 use super::status::Listing;
 use super::stop::{self, Unsaved};
 use super::{Exit, settings};
 use crate::driver::Settings;
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::queue::{Identity, Queue};
 use crate::files::{Stamp, here, lock, members, stamp};
 use crate::job::Job;
@@ -34,7 +34,7 @@ use crate::residue::Exponent;
 use additions::Additions;
 use anyhow::Result;
 use board::Board;
-use finish::Finished;
+use finish::HandIn;
 use schedule::Schedule;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -50,36 +50,36 @@ const POLL: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub struct Task {
+pub struct Assignment {
     identity: Identity,
     owes_p1: bool,
-    lane: Lane,
+    file_set: FileSet,
     /// False for `-prp` and `-ll`.
     queued: bool,
     /// The index and text of its line when it was taken.
     line: (usize, String),
 }
 
-impl Task {
-    fn of(Choice { work, line }: Choice, queue: &Queue, lane: Lane) -> Self {
-        Self { identity: queue.identify(&work.job), owes_p1: work.owes_p1, lane, queued: true, line }
+impl Assignment {
+    fn of(Choice { work, line }: Choice, queue: &Queue, file_set: FileSet) -> Self {
+        Self { identity: queue.identify(&work.job), owes_p1: work.owes_p1, file_set, queued: true, line }
     }
 
     fn log(&self) -> Log {
-        Log::to(self.lane.log())
+        Log::to(self.file_set.log())
     }
 }
 
 #[derive(Default)]
-struct State {
+struct Dispatch {
     schedule: Schedule,
-    /// Tasks under way.
+    /// Assignments under way.
     running: usize,
-    /// Tasks that have ended, in whatever way.
+    /// Assignments that have ended, in whatever way.
     ended: usize,
     results: usize,
     /// Finished jobs that could not be handed in.
-    stuck: Vec<Finished>,
+    stuck: Vec<HandIn>,
     /// Exponents at which a worker stopped as it was told.
     halted: Vec<Exponent>,
     failed: bool,
@@ -89,52 +89,53 @@ struct State {
 pub struct Shared<'a> {
     flags: &'a Flags,
     settings: &'a Settings,
-    state: Mutex<State>,
-    task_ended: Condvar,
+    state: Mutex<Dispatch>,
+    assignment_ended: Condvar,
     tenancy: &'a Mutex<Tenancy>,
     additions: Mutex<Additions>,
     board: Arc<Board>,
 }
 
-/// A task under way. Dropping it frees the exponent, unless the job is to be left alone.
-struct Claim<'a> {
+/// An assignment under way. Dropping it frees the exponent, unless the job is to be left alone.
+struct Reservation<'a> {
     shared: &'a Shared<'a>,
-    task: Task,
+    assignment: Assignment,
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        let (mut state, exponent) = (self.shared.state(), self.task.identity.job.exponent);
-        let is_stuck = state.stuck.iter().any(|stuck| stuck.task.identity.job.exponent == exponent);
+        let (mut state, exponent) = (self.shared.state(), self.assignment.identity.job.exponent);
+        let is_stuck = state.stuck.iter().any(|stuck| stuck.assignment.identity.job.exponent == exponent);
         if !is_stuck && !state.halted.contains(&exponent) {
             state.schedule.release(exponent);
         }
         state.running -= 1;
         state.ended += 1;
-        self.shared.task_ended.notify_all();
+        self.shared.assignment_ended.notify_all();
     }
 }
 
 impl Shared<'_> {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Dispatch> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits for a task while another worker is busy, or with `-wait` until a stop.
-    fn next_task(&self, worker: usize) -> Option<Claim<'_>> {
+    /// Waits for an assignment while another worker is busy, or with `-wait` until a stop.
+    fn next_assignment(&self, worker: usize) -> Option<Reservation<'_>> {
         let mut state = self.state();
         while !stop::requested() && !self.has_lost_folder() && !self.board.is_finishing() {
             if self.board.is_paused() {
-                state = self.task_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
+                state =
+                    self.assignment_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
                 continue;
             }
             self.retry_stuck(&mut state);
             self.take_additions();
             let (stamps, ended, looked) = (self.queue_stamps(), state.ended, Instant::now());
-            if let Some(task) = state.schedule.next(worker, self.flags) {
+            if let Some(assignment) = state.schedule.next(worker, self.flags) {
                 state.running += 1;
                 state.said_waiting = false;
-                return Some(Claim { shared: self, task });
+                return Some(Reservation { shared: self, assignment });
             }
             if state.running == 0 && !stop::requested() {
                 if !self.flags.wait || !state.halted.is_empty() {
@@ -153,20 +154,21 @@ impl Shared<'_> {
                 && !self.has_lost_folder()
                 && !self.board.is_finishing()
             {
-                state = self.task_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
+                state =
+                    self.assignment_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
             }
         }
         None
     }
 
     /// The queues from which this owl still takes work.
-    fn queue_names(&self, state: &State) -> String {
+    fn queue_names(&self, state: &Dispatch) -> String {
         let given_up = self.flags.pool_queue().filter(|_| state.schedule.has_given_up_pool());
         let queues = self.flags.queues().filter(|path| Some(path) != given_up.as_ref());
         queues.map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ")
     }
 
-    fn warn_of_pool(&self, state: &State) {
+    fn warn_of_pool(&self, state: &Dispatch) {
         if let Some(pool) = self.flags.pool_queue().filter(|_| state.schedule.has_given_up_pool()) {
             main_log().warn(&format!(
                 "gave up drawing from {}, since {} lines in a row were refused here: mend the cause and start \
@@ -185,7 +187,7 @@ impl Shared<'_> {
         self.additions.lock().unwrap_or_else(PoisonError::into_inner).take(self.flags);
     }
 
-    fn has_work(&self, state: &State) -> bool {
+    fn has_work(&self, state: &Dispatch) -> bool {
         if self.is_single() {
             return state.results == 0;
         }
@@ -202,16 +204,16 @@ impl Shared<'_> {
         self.tenancy.lock().unwrap_or_else(PoisonError::into_inner).is_lost()
     }
 
-    fn retry_stuck(&self, state: &mut State) {
+    fn retry_stuck(&self, state: &mut Dispatch) {
         for mut finished in std::mem::take(&mut state.stuck) {
             match finished.hand_in(self.flags, self.settings) {
-                Ok(()) => state.schedule.release(finished.task.identity.job.exponent),
+                Ok(()) => state.schedule.release(finished.assignment.identity.job.exponent),
                 Err(_) => state.stuck.push(finished),
             }
         }
     }
 
-    fn retry_later(&self, finished: Finished) {
+    fn retry_later(&self, finished: HandIn) {
         self.state().stuck.push(finished);
     }
 
@@ -271,7 +273,7 @@ impl Shared<'_> {
 }
 
 fn main_log() -> Log {
-    Log::to(Lane::of_worker(0).log())
+    Log::to(FileSet::of_worker(0).log())
 }
 
 /// Runs the queue, or only `single`.
@@ -300,14 +302,17 @@ pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
     let unsettled = finish::honour_receipts(&settings, &log);
     drop(unsaved);
 
-    let single = single.map(|job| single::task(job, flags, &settings)).transpose()?;
-    let state =
-        State { failed: !unsettled.is_empty(), schedule: Schedule::without(unsettled), ..State::default() };
+    let single = single.map(|job| single::assignment(job, flags, &settings)).transpose()?;
+    let state = Dispatch {
+        failed: !unsettled.is_empty(),
+        schedule: Schedule::without(unsettled),
+        ..Dispatch::default()
+    };
     let shared = Shared {
         flags,
         settings: &settings,
         state: Mutex::new(state),
-        task_ended: Condvar::new(),
+        assignment_ended: Condvar::new(),
         tenancy: &tenancy,
         additions: Mutex::default(),
         board,
@@ -338,11 +343,11 @@ fn fail_to_start(flags: &Flags, error: &anyhow::Error) {
     }
 }
 
-fn work(shared: &Shared, number: usize, target: &Target, single: Option<Task>) {
+fn work(shared: &Shared, number: usize, target: &DeviceOrCpu, single: Option<Assignment>) {
     let unsaved = Unsaved::begin();
     let mut worker = Worker::new(shared, number, target, &unsaved);
     match single {
-        Some(task) => drop(worker.run(&task)),
+        Some(assignment) => drop(worker.run(&assignment)),
         None => worker.run_queue(),
     }
 }

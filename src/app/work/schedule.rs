@@ -3,12 +3,12 @@
 //! The queues are read afresh for every choice. No two workers hold one exponent, since its jobs
 //! share files, and an exponent stays held until its result is handed in.
 
-use super::Task;
+use super::Assignment;
 pub use super::survey::skip_message;
 use super::survey::{Choice, Exclusions, Survey, priority};
 use crate::app::cli::Flags;
 use crate::app::console::Log;
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::lock::Patience;
 use crate::files::queue::{LockedQueue, Queue};
 use crate::files::{Stamp, pool, stamp};
@@ -72,14 +72,14 @@ impl Schedule {
         self.survey.start_files.iter().any(|(path, then)| stamp(path) != *then)
     }
 
-    /// The next task of `worker`, whose exponent is then held.
-    pub fn next(&mut self, worker: usize, flags: &Flags) -> Option<Task> {
-        let log = Log::to(Lane::of_worker(worker).log());
+    /// The next assignment of `worker`, whose exponent is then held.
+    pub fn next(&mut self, worker: usize, flags: &Flags) -> Option<Assignment> {
+        let log = Log::to(FileSet::of_worker(worker).log());
         log.patiently(|patience| {
             let pool = flags.pool_queue();
             self.unreadable = false;
             if let Some(pool) = &pool {
-                self.attempt(pool, &log, pool::settle(pool, &Lane::of_worker(0).work(), patience))?;
+                self.attempt(pool, &log, pool::settle(pool, &FileSet::of_worker(0).work(), patience))?;
             }
             self.next_here(worker, flags, &log, patience).or_else(|| {
                 let pool = pool.filter(|_| !self.unreadable && !self.has_given_up_pool())?;
@@ -89,26 +89,33 @@ impl Schedule {
         })
     }
 
-    fn next_here(&mut self, worker: usize, flags: &Flags, log: &Log, patience: Patience) -> Option<Task> {
-        let home = Lane::of_worker(worker);
+    fn next_here(
+        &mut self,
+        worker: usize,
+        flags: &Flags,
+        log: &Log,
+        patience: Patience,
+    ) -> Option<Assignment> {
+        let home = FileSet::of_worker(worker);
         self.survey.passed_over = 0;
         self.survey.start_files.clear();
-        let mut tasks = Vec::new();
-        for lane in Lane::all() {
-            let read = Queue::read(&lane.work(), patience);
-            let Some(queue) = self.attempt(&lane.work(), log, read) else { continue };
-            tasks.extend(
-                self.best_of(&queue, worker, flags, log).map(|choice| Task::of(choice, &queue, lane)),
+        let mut assignments = Vec::new();
+        for file_set in FileSet::all() {
+            let read = Queue::read(&file_set.work(), patience);
+            let Some(queue) = self.attempt(&file_set.work(), log, read) else { continue };
+            assignments.extend(
+                self.best_of(&queue, worker, flags, log)
+                    .map(|choice| Assignment::of(choice, &queue, file_set)),
             );
         }
-        let task = tasks.into_iter().min_by_key(|task| {
-            let (is_test, size) = priority(&task.identity.job, flags);
-            (is_test, task.lane != home, size)
+        let assignment = assignments.into_iter().min_by_key(|assignment| {
+            let (is_test, size) = priority(&assignment.identity.job, flags);
+            (is_test, assignment.file_set != home, size)
         })?;
-        let job = &task.identity.job;
+        let job = &assignment.identity.job;
         self.held.push(job.exponent);
         self.start_files.insert(job.exponent, start_file(job));
-        Some(task)
+        Some(assignment)
     }
 
     /// Moves a line from the pool to this folder's first queue, and tells whether there was one.
@@ -124,7 +131,7 @@ impl Schedule {
         let Some(Choice { work, .. }) = self.best_of(&locked.queue, worker, flags, log) else {
             return Ok(false);
         };
-        pool::take(&mut locked, &work.job, &Lane::of_worker(0).work(), patience)?;
+        pool::take(&mut locked, &work.job, &FileSet::of_worker(0).work(), patience)?;
         log.note(&format!("took {} from {}", work.job, pool.display()));
         Ok(true)
     }

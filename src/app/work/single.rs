@@ -5,10 +5,10 @@
 
 use super::finish::is_settled;
 use super::survey::Choice;
-use super::{Task, main_log};
+use super::{Assignment, main_log};
 use crate::app::cli::Flags;
 use crate::driver::Settings;
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::queue::{Identity, Queue};
 use crate::files::{here, work_line};
 use crate::job::Job;
@@ -16,20 +16,25 @@ use crate::work;
 use anyhow::{Result, bail};
 use std::mem::discriminant;
 
-/// The queue's own line, where that has begun; else a task that leaves the queue alone.
-pub fn task(job: Job, flags: &Flags, settings: &Settings) -> Result<Task> {
+/// The queue's own line, where that has begun; else an assignment that leaves the queue alone.
+pub fn assignment(job: Job, flags: &Flags, settings: &Settings) -> Result<Assignment> {
     let has_begun = work::status(&job, settings).iteration > 0;
     let mut other_test = None;
-    for lane in Lane::all() {
-        let Ok(queue) = Queue::peek(&lane.work()) else { continue };
-        for (index, line, other) in queue.kin(&job).filter(|(.., other)| !is_settled(other, flags, lane)) {
+    for file_set in FileSet::all() {
+        let Ok(queue) = Queue::peek(&file_set.work()) else { continue };
+        for (index, line, other) in queue.kin(&job).filter(|(.., other)| !is_settled(other, flags, file_set))
+        {
             let place = format!("{} line {}", queue.path.display(), index + 1);
             if other.kind == job.kind
                 && (has_begun || work::awaits_hand_in(&other, here()))
                 && let Some(Ok(work)) = work_line::parse(&line)
             {
                 main_log().note(&format!("{} {place} asks for this test, and gets its result", job.exponent));
-                return Ok(Task::of(Choice { work, line: (index, line.text.into()) }, &queue, lane));
+                return Ok(Assignment::of(
+                    Choice { work, line: (index, line.text.into()) },
+                    &queue,
+                    file_set,
+                ));
             } else if has_begun && discriminant(&other.kind) == discriminant(&job.kind) {
                 other_test.get_or_insert(place);
             }
@@ -41,6 +46,6 @@ pub fn task(job: Job, flags: &Flags, settings: &Settings) -> Result<Task> {
              type: run it with a -dir of its own, or add it to the queue"
         );
     }
-    let (identity, lane) = (Identity { job, other_aids: Default::default() }, Lane::of_worker(0));
-    Ok(Task { identity, owes_p1: false, lane, queued: false, line: Default::default() })
+    let (identity, file_set) = (Identity { job, other_aids: Default::default() }, FileSet::of_worker(0));
+    Ok(Assignment { identity, owes_p1: false, file_set, queued: false, line: Default::default() })
 }

@@ -4,8 +4,8 @@
 use super::board::Board;
 use super::main_log;
 use crate::app::remote::describe;
-use crate::files::request::{Order, Request};
-use crate::files::snapshot::Snapshot;
+use crate::files::request::{Instruction, Order};
+use crate::files::status_file::StatusFile;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
@@ -16,7 +16,7 @@ const GLANCE: Duration = Duration::from_millis(250);
 const REFRESH: Duration = Duration::from_secs(3);
 
 /// What is left of a snapshot without the figures that change all the time.
-fn outline(snapshot: &Snapshot) -> Snapshot {
+fn outline(snapshot: &StatusFile) -> StatusFile {
     let mut outline = snapshot.clone();
     for job in outline.workers.iter_mut().filter_map(|worker| worker.job.as_mut()) {
         let known = |figure: Option<f64>| figure.map(|_| 0.0);
@@ -47,16 +47,16 @@ impl Drop for Steering {
     }
 }
 
-fn run(board: &Board, mut written: Snapshot, owner: &Receiver<()>) {
+fn run(board: &Board, mut written: StatusFile, owner: &Receiver<()>) {
     let mut written_at = Instant::now();
     loop {
-        let obeyed = Request::pending().filter(|&request| board.obey(request));
+        let obeyed = Instruction::pending().filter(|&request| board.obey(request));
         let snapshot = board.snapshot();
         let is_due = written_at.elapsed() > REFRESH || outline(&snapshot) != outline(&written);
         if snapshot != written && is_due && snapshot.write().is_ok() {
             (written, written_at) = (snapshot.clone(), Instant::now());
         }
-        if let Some(Request { order, .. }) = obeyed {
+        if let Some(Instruction { order, .. }) = obeyed {
             let state =
                 if order == Some(Order::Stop) { "owl is stopping".into() } else { describe(&snapshot) };
             // A log that blocks must not keep the next request from being heard.

@@ -1,20 +1,20 @@
-//! One worker: takes a task, runs it on its device, hands in the result, and takes the next.
+//! One worker: takes an assignment, runs it on its device, hands in the result, and takes the next.
 
-use super::finish::{self, Finished, is_interruption, verdict};
+use super::finish::{self, HandIn, is_interruption, verdict};
 use super::schedule::skip_message;
-use super::{POLL, Shared, Task, give_back, main_log};
+use super::{Assignment, POLL, Shared, give_back, main_log};
 use crate::app::cli::Flags;
 use crate::app::console::Log;
-use crate::app::devices::{self, Target};
+use crate::app::devices::{self, DeviceOrCpu};
 use crate::app::discovery::Prime;
 use crate::app::events::{self, Event};
 use crate::app::progress::{Display, time_left};
 use crate::app::stop::{self, Unsaved};
 use crate::driver::{RunError, Settings};
 use crate::engine::{self, Backend, Engine, Trouble};
-use crate::files::lane::Lane;
+use crate::files::file_set::FileSet;
 use crate::files::results::Reporter;
-use crate::files::snapshot::Activity;
+use crate::files::status_file::Activity;
 use crate::os;
 use crate::outcome::Outcome;
 use crate::residue::Exponent;
@@ -57,7 +57,7 @@ impl Backend for Abandonable<'_> {
 pub struct Worker<'a> {
     shared: &'a Shared<'a>,
     number: usize,
-    target: &'a Target,
+    target: &'a DeviceOrCpu,
     backend: Abandonable<'a>,
     /// That of the backend.
     throttle: Option<u32>,
@@ -67,18 +67,18 @@ pub struct Worker<'a> {
     settings: Settings,
 }
 
-/// What a worker does after a task.
+/// What a worker does after an assignment.
 #[derive(PartialEq, Eq)]
 pub enum Next {
-    Task,
+    Assignment,
     End,
     /// Its device has failed.
     Rest,
 }
 
-fn backend(flags: &Flags, number: usize, target: &Target, throttle: Option<u32>) -> Box<dyn Backend> {
+fn backend(flags: &Flags, number: usize, target: &DeviceOrCpu, throttle: Option<u32>) -> Box<dyn Backend> {
     // The layout can change under `-wait`, when the first queue appears.
-    let notify = Arc::new(move |text: &str| Log::to(Lane::of_worker(number).log()).note(text));
+    let notify = Arc::new(move |text: &str| Log::to(FileSet::of_worker(number).log()).note(text));
     devices::backend(target, &Flags { throttle, ..flags.clone() }, notify)
 }
 
@@ -89,7 +89,7 @@ impl Drop for Worker<'_> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(shared: &'a Shared, number: usize, target: &'a Target, unsaved: &'a Unsaved) -> Self {
+    pub fn new(shared: &'a Shared, number: usize, target: &'a DeviceOrCpu, unsaved: &'a Unsaved) -> Self {
         let throttle = shared.flags.throttle;
         let backend = Abandonable { backend: backend(shared.flags, number, target, throttle), unsaved };
         Self {
@@ -104,12 +104,12 @@ impl<'a> Worker<'a> {
     }
 
     pub fn run_queue(&mut self) {
-        while let Some(claim) = self.shared.next_task(self.number) {
-            let next = self.run(&claim.task);
+        while let Some(reservation) = self.shared.next_assignment(self.number) {
+            let next = self.run(&reservation.assignment);
             self.shared
                 .board
                 .leave(self.number, if next == Next::Rest { Activity::Failed } else { Activity::Idle });
-            drop(claim);
+            drop(reservation);
             if next == Next::End || (next == Next::Rest && !self.rest()) {
                 break;
             }
@@ -144,44 +144,44 @@ impl<'a> Worker<'a> {
         self.target.as_ref().map_or("the CPU".to_owned(), |device| format!("device {}", device.index))
     }
 
-    pub fn run(&mut self, task: &Task) -> Next {
-        let (job, log, flags) = (&task.identity.job, task.log(), self.shared.flags);
+    pub fn run(&mut self, assignment: &Assignment) -> Next {
+        let (job, log, flags) = (&assignment.identity.job, assignment.log(), self.shared.flags);
         let exponent = job.exponent;
         if let Some(Err(error)) = flags.pool.as_ref().map(|pool| give_back::adopt(job, pool)) {
             log.warn(&format!("{exponent} its progress cannot be taken from the pool: {error}"));
         }
-        match finish::dismiss_if_reported(task, flags) {
+        match finish::dismiss_if_reported(assignment, flags) {
             Ok(false) => {}
-            Ok(true) => return Next::Task,
+            Ok(true) => return Next::Assignment,
             Err(error) if is_interruption(&error) => return Next::End,
             Err(error) => {
                 log.warn(&format!("{exponent} has its result, but its line stays: {error:#}"));
                 self.shared.refuse(self.number, job);
-                return Next::Task;
+                return Next::Assignment;
             }
         }
         let (from_queue, device) = (!self.shared.is_single(), self.device());
         log.note(&format!("{exponent} starting {job} on {device}"));
-        if task.owes_p1 {
+        if assignment.owes_p1 {
             log.note(&format!("{exponent} P-1 is owed and was not done: owl runs the test without it"));
         }
         self.settings.processor = devices::processor(self.target, flags, exponent, from_queue);
-        match self.run_through_pauses(task) {
+        match self.run_through_pauses(assignment) {
             Ok(outcome) => {
-                self.finish(task, outcome);
+                self.finish(assignment, outcome);
                 self.rest = FIRST_REST;
                 if self.settings.iterations != Some(0) {
-                    return Next::Task;
+                    return Next::Assignment;
                 }
             }
             Err(RunError::Stopped { iteration, .. }) if self.shared.board.is_cancelled(self.number) => {
                 log.note(&format!(
                     "{exponent} its line is gone from {}. It is saved at iteration {iteration}, and goes on \
                      from there if the line comes back",
-                    task.lane.work().display()
+                    assignment.file_set.work().display()
                 ));
                 if self.settings.iterations != Some(0) {
-                    return Next::Task;
+                    return Next::Assignment;
                 }
             }
             Err(RunError::Stopped { iteration, res64 }) => {
@@ -189,12 +189,17 @@ impl<'a> Worker<'a> {
                 log.note(&format!("{exponent} stopped at iteration {iteration}{res64}"));
             }
             Err(RunError::Refused(reason)) if from_queue => {
-                log.warn(&skip_message(&task.lane.work(), task.line.0, &task.line.1, &reason));
+                log.warn(&skip_message(
+                    &assignment.file_set.work(),
+                    assignment.line.0,
+                    &assignment.line.1,
+                    &reason,
+                ));
                 self.shared.refuse(self.number, job);
-                return Next::Task;
+                return Next::Assignment;
             }
             Err(error) => {
-                self.report_failure(task, &format!("{job} failed on {device}: {error}"));
+                self.report_failure(assignment, &format!("{job} failed on {device}: {error}"));
                 self.shared.fail();
                 return Next::Rest;
             }
@@ -204,12 +209,12 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs the job, and again from its savefile after each pause and each change of the throttle.
-    fn run_through_pauses(&mut self, task: &Task) -> Result<Outcome, RunError> {
-        let (job, board, number) = (&task.identity.job, self.shared.board.clone(), self.number);
+    fn run_through_pauses(&mut self, assignment: &Assignment) -> Result<Outcome, RunError> {
+        let (job, board, number) = (&assignment.identity.job, self.shared.board.clone(), self.number);
         loop {
             let before = work::status(job, &self.settings);
             let (interrupt, throttle) = loop {
-                match board.begin(number, task, before.iteration, before.total) {
+                match board.begin(number, assignment, before.iteration, before.total) {
                     Some(begun) => break begun,
                     None if stop::requested() || board.is_cancelled(number) => {
                         return Err(RunError::Stopped { iteration: before.iteration, res64: None });
@@ -220,7 +225,7 @@ impl<'a> Worker<'a> {
             if std::mem::replace(&mut self.throttle, throttle) != throttle {
                 self.backend.backend = backend(self.shared.flags, number, self.target, throttle);
             }
-            let mut display = Display::of_job(job, task.log(), self.shared.flags.log.is_some());
+            let mut display = Display::of_job(job, assignment.log(), self.shared.flags.log.is_some());
             let listening = board.clone();
             display.listener =
                 Some(Box::new(move |progress, roundoff| listening.progress(number, progress, roundoff)));
@@ -240,33 +245,33 @@ impl<'a> Worker<'a> {
                 return ending;
             }
             board.saved_at(number, reached);
-            task.log().note(&format!("{} saved at iteration {reached}", job.exponent));
+            assignment.log().note(&format!("{} saved at iteration {reached}", job.exponent));
         }
     }
 
-    fn report_failure(&self, task: &Task, message: &str) {
-        let exponent = task.identity.job.exponent;
+    fn report_failure(&self, assignment: &Assignment, message: &str) {
+        let exponent = assignment.identity.job.exponent;
         let event =
             Event::Failure { exponent: Some(exponent.get()), device: Some(devices::describe(self.target)) };
         self.shared.board.fail(event, message);
-        task.log().warn(&format!("{exponent} {message}"));
+        assignment.log().warn(&format!("{exponent} {message}"));
     }
 
-    fn announce(&self, finished: &Finished) {
-        let (job, finding) = (&finished.task.identity.job, &finished.outcome.finding);
+    fn announce(&self, finished: &HandIn) {
+        let (job, finding) = (&finished.assignment.identity.job, &finished.outcome.finding);
         let (exponent, result) = (job.exponent.get(), finished.result_object());
         let prime = Prime::of(exponent, result.get("known-factors").is_some());
-        finished.task.log().note(&prime.banner(exponent));
+        finished.assignment.log().note(&prime.banner(exponent));
         let (cofactor, known) = (prime == Prime::Cofactor, prime == Prime::Known);
         events::raise(Event::Prime { exponent, cofactor, known, result }, &verdict(job, finding));
     }
 
-    fn finish(&self, task: &Task, outcome: Outcome) {
-        let (job, log, flags) = (&task.identity.job, task.log(), self.shared.flags);
+    fn finish(&self, assignment: &Assignment, outcome: Outcome) {
+        let (job, log, flags) = (&assignment.identity.job, assignment.log(), self.shared.flags);
         log.note(&format!("{} {}", job.exponent, verdict(job, &outcome.finding)));
         let uid = self.target.as_ref().and_then(|device| device.uid.clone());
         let reporter = Reporter { user: flags.user.clone(), computer: flags.cpu.clone(), uid };
-        let mut finished = Finished { task: task.clone(), outcome, reporter, written: false };
+        let mut finished = HandIn { assignment: assignment.clone(), outcome, reporter, written: false };
         if finished.outcome.finding.is_prime() {
             self.announce(&finished);
         }
@@ -277,7 +282,7 @@ impl<'a> Worker<'a> {
             return log.note(&format!("{} the next start will hand in its result", job.exponent));
         }
         self.report_failure(
-            task,
+            assignment,
             &format!(
                 "cannot be handed in: {error:#}. The work and its files are kept, and owl will try again"
             ),

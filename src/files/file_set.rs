@@ -1,6 +1,6 @@
 //! The two layouts of a work folder.
 //!
-//! A lane is a queue with its own results file and log: gpuOwl's `worktodo.txt`, `results.txt` and
+//! A file set is a queue with its own results file and log: gpuOwl's `worktodo.txt`, `results.txt` and
 //! `gpuowl.log`, or PRPLL's `worktodo-N.txt`, `results-N.txt` and `gpuowl-N.log`.
 
 use super::{here, name_between, paths_in};
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lane(Option<u32>);
+pub struct FileSet(Option<u32>);
 
-impl Lane {
+impl FileSet {
     pub const PLAIN: Self = Self(None);
 
-    /// The lanes that have a queue, numbered ones first; or else the one that the folder has used.
+    /// The file sets that have a queue, numbered ones first; or else the one that the folder has used.
     pub fn all() -> Vec<Self> {
         Self::all_in(here())
     }
@@ -24,13 +24,13 @@ impl Lane {
         let mut numbers: Vec<u32> = paths_in(folder).filter_map(number).collect();
         numbers.sort_unstable();
         numbers.dedup();
-        let lanes = numbers.into_iter().map(|number| Self(Some(number))).chain([Self::PLAIN]);
-        let mut lanes: Vec<Self> = lanes.filter(|lane| exists(lane.work())).collect();
-        if lanes.is_empty() {
+        let file_sets = numbers.into_iter().map(|number| Self(Some(number))).chain([Self::PLAIN]);
+        let mut file_sets: Vec<Self> = file_sets.filter(|file_set| exists(file_set.work())).collect();
+        if file_sets.is_empty() {
             let first = Self(Some(0));
-            lanes.push(if exists(first.log()) || exists(first.results()) { first } else { Self::PLAIN });
+            file_sets.push(if exists(first.log()) || exists(first.results()) { first } else { Self::PLAIN });
         }
-        lanes
+        file_sets
     }
 
     /// Files that were probably meant as a queue, such as `Worktodo.txt` or `worktodo.txt.txt`.
@@ -43,10 +43,10 @@ impl Lane {
         })
     }
 
-    /// The lane that this worker, counted from 0, turns to first.
+    /// The file set that this worker, counted from 0, turns to first.
     pub fn of_worker(worker: usize) -> Self {
-        let lanes = Self::all();
-        lanes[worker % lanes.len()]
+        let file_sets = Self::all();
+        file_sets[worker % file_sets.len()]
     }
 
     pub fn work(self) -> PathBuf {

@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Snapshot {
+pub struct StatusFile {
     pub version: u32,
     pub process: u32,
     pub paused: bool,
@@ -70,7 +70,7 @@ pub struct Failure {
     pub message: String,
 }
 
-impl Snapshot {
+impl StatusFile {
     /// For a run that begins. It remembers the last failure of the runs before it.
     pub fn begin(pool: Option<&Path>, results: Option<&Path>) -> Self {
         let text = |path: Option<&Path>| Some(path?.to_str()?.to_owned());
