@@ -23,7 +23,7 @@ _owl() {
 
     case "${cmd}" in
         owl)
-            opts="-dir -user -cpu -results -pool -wait -smallest -iters -maxTime -log -shift -device -uid -pci -allowCpu -workers -throttle -maxAlloc -proof -tmpDir -keep -save -saveEvery -noclean -block -fft -carry -wg -arith -time -status -json -pause -resume -finish -stop -onEvent -unsent -markSent -prp -ll -giveBack -verify -bench -tune -stress -selfcheck -roe -sizes -dump -version -help"
+            opts="-dir -user -cpu -results -pool -wait -smallest -iters -maxTime -log -shift -device -uid -pci -allowCpu -workers -throttle -maxAlloc -proof -tmpDir -keep -save -keepEvery -from -saveEvery -noclean -block -fft -carry -wg -arith -time -status -json -pause -resume -finish -stop -onEvent -unsent -markSent -prp -ll -giveBack -verify -bench -tune -stress -selfcheck -roe -sizes -dump -version -help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -111,6 +111,14 @@ _owl() {
                     return 0
                     ;;
                 -save)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -keepEvery)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -from)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

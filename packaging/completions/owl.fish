@@ -17,6 +17,8 @@ complete -c owl -o proof -d 'Power of PRP proofs; 0 for none [default: by expone
 complete -c owl -o tmpDir -d 'Keep a proof\'s temporary residues under DIR' -r -f -a "(__fish_complete_directories)"
 complete -c owl -o keep -d 'Keep the proof\'s residues after the result' -r -f -a "proof\t''"
 complete -c owl -o save -d 'Keep N generations of savefiles, at least 2 [default: 4]' -r
+complete -c owl -o keepEvery -d 'Also keep a savefile for every N iterations, until the result' -r
+complete -c owl -o from -d 'Go back to the last savefile at or before iteration N' -r
 complete -c owl -o saveEvery -d 'Time between checkpoints [default: 120]' -r
 complete -c owl -o block -d 'Block length of a new test\'s Gerbicz check' -r
 complete -c owl -o fft -d 'Force a transform size (7.5M) or shape (2048x3840)' -r

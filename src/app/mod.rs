@@ -102,6 +102,7 @@ fn settings(flags: &Flags) -> Settings {
         tmp_dir: flags.tmp_dir.clone(),
         keep_proof_residues: flags.keep.is_some(),
         generations: flags.save.unwrap_or(defaults.generations),
+        keep_every: flags.keep_every,
         no_clean: flags.noclean,
         shift: flags.shift,
         save_interval: flags.save_every.unwrap_or(defaults.save_interval),

@@ -3,9 +3,10 @@
 use super::inject::Injector;
 use super::recovery::Recovery;
 use super::{Mark, Observer, Progress, Report};
+use crate::os::Stopwatch;
 use crate::theory::fault::{Result, judge_roundoff};
 use crate::theory::interruptible::Interruptible;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// A shorter time says little about the speed.
@@ -16,23 +17,23 @@ pub struct Monitor<'a> {
     pub recovery: Recovery,
     pub(super) injector: Option<Injector>,
     /// When the current engine last passed a trial, if it has failed none since.
-    pub(super) last_trial: Option<Instant>,
+    pub(super) last_trial: Option<Stopwatch>,
     /// `-iters`, which shortens a trial along with the run.
     pub(super) run_length: Option<u64>,
     /// Of the current task.
     pub(super) total: u64,
     pub(super) tag: &'static str,
-    lap_start: (Instant, u64),
+    lap_start: (Stopwatch, u64),
     /// Of the last whole lap.
     per_iteration: Option<Duration>,
     /// As last measured.
     roundoff: Option<f64>,
-    last_progress: Instant,
+    last_progress: Stopwatch,
 }
 
 impl<'a> Monitor<'a> {
     pub(super) fn new(observer: &'a mut dyn Observer, total: u64, injector: Option<Injector>) -> Self {
-        let now = Instant::now();
+        let now = Stopwatch::now();
         Self {
             observer,
             recovery: Recovery::default(),
@@ -54,7 +55,7 @@ impl<'a> Monitor<'a> {
 
     /// Squaring begins, or begins again, at `iteration`.
     pub fn start_lap(&mut self, iteration: u64) {
-        self.lap_start = (Instant::now(), iteration);
+        self.lap_start = (Stopwatch::now(), iteration);
         self.observer.progress(&self.progress_at(iteration));
     }
 
@@ -81,7 +82,7 @@ impl<'a> Monitor<'a> {
     /// Cheap enough to call after every stretch.
     pub fn tick(&mut self, iteration: u64) {
         if self.last_progress.elapsed() >= PROGRESS_INTERVAL {
-            self.last_progress = Instant::now();
+            self.last_progress = Stopwatch::now();
             self.observer.progress(&self.progress_at(iteration));
         }
     }
@@ -93,7 +94,7 @@ impl<'a> Monitor<'a> {
         self.roundoff = roundoff;
         if self.lap_start.0.elapsed() >= SHORTEST_LAP && iteration > self.lap_start.1 {
             self.per_iteration = self.speed_of_lap(iteration);
-            self.lap_start = (Instant::now(), iteration);
+            self.lap_start = (Stopwatch::now(), iteration);
         }
         Ok(self.report_at(iteration))
     }

@@ -2,6 +2,7 @@
 //! fails. A failed write never stops a task; the next checkpoint is the retry.
 
 use super::{Monitor, Outline, Processor, RunError, Settings};
+use crate::os::Stopwatch;
 use crate::store::record::{self, State};
 use crate::store::save_dir::{self, NamedFile, SaveDir};
 use crate::store::savefile::{Header, Savefile};
@@ -10,7 +11,6 @@ use crate::theory::Checkpoint;
 use std::cmp::Reverse;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 /// The name that a savefile takes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -33,8 +33,9 @@ pub struct Savefiles {
     /// Whether savefiles pass their check only after they are written.
     checks_late: bool,
     generations: usize,
+    keep_every: Option<u64>,
     /// When this run took over, at which iteration, and the seconds spent before that.
-    origin: (Instant, u64, Option<f64>),
+    origin: (Stopwatch, u64, Option<f64>),
     /// Files that could be neither used nor set aside.
     passed_over: Vec<PathBuf>,
     found_savefiles: bool,
@@ -56,7 +57,8 @@ impl Savefiles {
             total: outline.total,
             checks_late: !outline.catches_every_error,
             generations: settings.generations,
-            origin: (Instant::now(), 0, Some(0.0)),
+            keep_every: settings.keep_every,
+            origin: (Stopwatch::now(), 0, Some(0.0)),
             passed_over: Vec::new(),
             found_savefiles: false,
         };
@@ -162,14 +164,14 @@ impl Savefiles {
         if self.found_savefiles {
             monitor.note("WARNING: no usable savefile is left; the test starts again from iteration 0");
         }
-        self.origin = (Instant::now(), 0, Some(0.0));
+        self.origin = (Stopwatch::now(), 0, Some(0.0));
         None
     }
 
     pub fn resumed(&mut self, path: &Path, savefile: &Savefile, monitor: &mut Monitor) -> Slot {
         let iteration = savefile.checkpoint.iteration;
         monitor.note(format!("resuming at iteration {iteration} from {}", path.display()));
-        self.origin = (Instant::now(), iteration, savefile.seconds);
+        self.origin = (Stopwatch::now(), iteration, savefile.seconds);
         // Another program counts its errors in the header alone.
         let counted = &mut monitor.recovery.errors.gerbicz;
         *counted = counted.saturating_add(savefile.errors.saturating_sub(self.state.errors.total()));
@@ -181,7 +183,7 @@ impl Savefiles {
         self.state.errors = monitor.recovery.errors;
         self.stored_state = self.state.clone();
         let (dir, state) = (self.dir.clone(), self.state.clone());
-        let (began, first, earlier) = self.origin;
+        let ((began, first, earlier), every) = (self.origin, self.keep_every);
         // Where savefiles are written before their check, none may go until one has passed.
         let kept =
             if self.checks_late && state.passed_late.is_empty() { usize::MAX } else { self.generations };
@@ -200,7 +202,7 @@ impl Savefiles {
             // PRPLL would prefer this file, whatever its iteration.
             durable::remove(&dir.unverified_path())?;
             let spared: Vec<u64> = state.passed_late.into_iter().chain(state.trial_passed).collect();
-            dir.prune(iteration, kept, &spared)
+            dir.prune(iteration, kept, &spared, every)
         }
     }
 

@@ -22,12 +22,16 @@ pub struct Settings {
     pub iterations: Option<u64>,
     /// `-proof`: 0 for none; `None` for the default power of the exponent.
     pub proof_power: Option<u32>,
+    /// The bytes that the residues of a proof of the default power may take.
+    pub proof_space: Option<u64>,
     /// `-tmpDir`: holds the proof residues in place of `folder`.
     pub tmp_dir: Option<PathBuf>,
     /// `-keep proof`: proof residues outlive their test.
     pub keep_proof_residues: bool,
     /// `-save`: savefiles kept per test. Fewer than 2 are taken as 2.
     pub generations: usize,
+    /// `-keepEvery`: a savefile is kept for each so many iterations, at least 1.
+    pub keep_every: Option<u64>,
     /// `-noclean`: savefiles and proof residues outlive their test.
     pub no_clean: bool,
     /// `-shift`, taken modulo E. `None` is a random shift for a task that wants one.
@@ -45,9 +49,11 @@ impl Settings {
             log_interval: 20_000,
             iterations: None,
             proof_power: None,
+            proof_space: None,
             tmp_dir: None,
             keep_proof_residues: false,
             generations: 4,
+            keep_every: None,
             no_clean: false,
             shift: None,
             save_interval: Duration::from_secs(120),

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 const SETTINGS: &str = "prime.ini";
 
 /// A client that serves a folder.
-pub struct Client;
+pub struct Client {
+    /// The folder of its settings, where that is known.
+    home: Option<PathBuf>,
+}
 
 /// The values of `key` in the settings of a client in `home`.
 fn values(home: &Path, key: &str) -> Vec<String> {
@@ -33,7 +36,14 @@ impl Client {
         };
         let near = real.ancestors().take(2).find(|home| home.join(SETTINGS).exists());
         let home = near.or_else(|| real.ancestors().chain(typed.ancestors()).find(was_given_it));
-        (home.is_some() || Ledger::new(folder, None).has_clients_file()).then_some(Self)
+        (home.is_some() || Ledger::new(folder, None).has_clients_file())
+            .then(|| Self { home: home.map(Into::into) })
+    }
+
+    /// The bytes that one test's proof residues may take. The setting is in GiB, and 0 is no limit.
+    pub fn proof_space(&self) -> Option<u64> {
+        let gib: f64 = values(self.home.as_ref()?, "WorkerDiskSpace").last()?.parse().ok()?;
+        (gib > 0.0).then_some((gib * f64::from(1 << 30)) as u64)
     }
 }
 

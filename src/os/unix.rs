@@ -61,6 +61,9 @@ pub fn apart(command: &mut Command) -> &mut Command {
     }
 }
 
+/// A clock that stands still while the machine sleeps.
+pub type Stopwatch = std::time::Instant;
+
 /// Here the user decides when the machine sleeps, as with `systemd-inhibit` or `caffeinate`.
 pub struct Awake;
 

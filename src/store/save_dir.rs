@@ -153,13 +153,19 @@ impl SaveDir {
         durable::write_with(path, |file| savefile::write(file, self.format, checkpoint, errors, seconds))
     }
 
-    /// Of the generations up to `newest`, keeps `count` and those at the iterations in `spared`.
-    pub fn prune(&self, newest: u64, count: usize, spared: &[u64]) -> io::Result<()> {
-        let older = self.generations().into_iter().filter(|entry| entry.named_iteration <= Some(newest));
-        older
-            .skip(count.max(2))
-            .filter(|entry| !entry.named_iteration.is_some_and(|iteration| spared.contains(&iteration)))
-            .try_for_each(|entry| fs::remove_file(entry.path))
+    /// Of the generations up to `newest`, keeps `count`, those at the iterations in `spared`, and the first
+    /// from each multiple of `every` on.
+    pub fn prune(&self, newest: u64, count: usize, spared: &[u64], every: Option<u64>) -> io::Result<()> {
+        let mut older = self.generations();
+        older.retain(|entry| entry.named_iteration <= Some(newest));
+        let stretch = |at: usize| Some(older.get(at)?.named_iteration? / every?);
+        let is_kept = |at: usize| {
+            let is_spared = older[at].named_iteration.is_some_and(|iteration| spared.contains(&iteration));
+            is_spared || stretch(at).unwrap_or(0) > stretch(at + 1).unwrap_or(0)
+        };
+        (count.max(2)..older.len())
+            .filter(|&at| !is_kept(at))
+            .try_for_each(|at| fs::remove_file(&older[at].path))
     }
 
     fn is_half_written(&self, path: &Path) -> bool {
@@ -199,15 +205,19 @@ impl SaveDir {
         if !self.is_reported() {
             return Ok(None);
         }
-        let archive = first_free(|number| self.directory().join(format!("reported-{number}")));
-        durable::create_dir(&archive)?;
         let records = [self.record_path::<State>(), self.reported_path()];
-        for path in
-            self.entries().into_iter().map(|entry| entry.path).chain(records).filter(|path| path.is_file())
-        {
+        let files = self.entries().into_iter().map(|entry| entry.path).chain(records);
+        self.archive("reported", files.filter(|path| path.is_file())).map(Some)
+    }
+
+    /// Moves `files`, in their order, into a new directory `NAME-N`, and returns that.
+    pub fn archive(&self, name: &str, files: impl Iterator<Item = PathBuf>) -> io::Result<PathBuf> {
+        let archive = first_free(|number| self.directory().join(format!("{name}-{number}")));
+        durable::create_dir(&archive)?;
+        for path in files {
             durable::rename(&path, &archive.join(path.file_name().unwrap_or_default()))?;
         }
-        Ok(Some(archive))
+        Ok(archive)
     }
 
     pub fn is_reported(&self) -> bool {

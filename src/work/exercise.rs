@@ -125,7 +125,6 @@ fn burn_in(
 ) -> fault::Result<()> {
     let per_iteration = time_per_squaring(engine)?;
     let block = (STRESS_BLOCK_TIME.div_duration_f64(per_iteration) as u64).clamp(2, 1000);
-    let total = duration.div_duration_f64(per_iteration) as u64;
     // Above 1 and below M - 1, so that its squares are not constant.
     let origin = Some(dense_value(stress.exponent))
         .filter(|_| stress.exponent.get() > 64)
@@ -134,9 +133,19 @@ fn burn_in(
     let began = Instant::now();
     loop {
         let (first, until) = (run.iteration(), (began.elapsed() + STRESS_CHECK_INTERVAL).min(duration));
+        let lap = Instant::now();
         let progress = |run: &Squarings| {
             let iteration = stress.squarings + run.iteration() - first;
-            Progress { iteration, total: total.max(iteration), per_iteration, errors: stress.failed_checks }
+            let per_iteration = lap.elapsed().div_f64((run.iteration() - first) as f64);
+            // The run has a length in time, so its total is what today's speed will have reached by then.
+            let to_come =
+                duration.saturating_sub(began.elapsed()).div_duration_f64(per_iteration).ceil() as u64;
+            Progress {
+                iteration,
+                total: iteration.saturating_add(to_come),
+                per_iteration,
+                errors: stress.failed_checks,
+            }
         };
         while run.iteration() == first || began.elapsed() < until {
             run.advance_to(engine, run.iteration() + block)?;
@@ -162,7 +171,7 @@ fn burn_in(
             engine.release_all();
             run = Squarings::start(engine, &origin, block)?;
         }
-        if stress.elapsed >= duration {
+        if report.progress.iteration == report.progress.total {
             return Ok(());
         }
     }

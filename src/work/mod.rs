@@ -12,9 +12,11 @@ mod gerbicz;
 mod ll;
 mod proof;
 mod prp;
+mod rewind;
 
 pub use exercise::{bench, stress};
 pub use proof::{ValidProof, verify};
+pub use rewind::{Rewound, rewind};
 
 use crate::driver::{Driver, Observer, RunError, Settings, Status};
 use crate::engine::Backend;

@@ -88,7 +88,12 @@ fn verify_and_stress_report_by_exit_code() {
     folder.run("-device cpu -prp 1277 -proof 2").exits(0);
     folder.run("-device cpu -verify proof/1277-2.proof").exits(0).says("M1277 is composite");
     folder.run("-device cpu -verify results.txt").exits(1).says("results.txt");
-    folder.run("-device cpu -stress 0.002 -prp 1277").exits(0).says("\nstable");
+    folder
+        .run("-device cpu -stress 0.002 -prp 1277")
+        .exits(0)
+        .says(" 100.00% ")
+        .says("ETA 00:00:00")
+        .says("\nstable");
     assert_eq!(folder.results().len(), 1);
 }
 

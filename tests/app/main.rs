@@ -19,6 +19,7 @@ mod permissions;
 mod pool;
 mod queue;
 mod returns;
+mod rewinding;
 mod sending;
 mod signals;
 mod steering;

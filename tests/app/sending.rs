@@ -92,3 +92,14 @@ fn an_add_file_is_taken_unless_the_client_would_take_it() {
     assert_eq!(summary(&folder.results_in("results-0.txt")), ["PRP-3 23"]);
     assert_eq!(folder.text("worktodo-0.add"), "11\n");
 }
+
+#[test]
+fn the_clients_disk_space_limits_the_power_of_a_proof() {
+    // A residue takes 12,508 bytes, and the default power is 5.
+    for (gib, flag, power) in [("0.0001", "", 3), ("0.0", "", 5), ("0.0001", "-proof 4", 4)] {
+        let folder = Folder::with_work("PRP=100003\n");
+        folder.write("prime.ini", format!("[PrimeNet]\r\nWorkerDiskSpace = {gib}\r\n"));
+        folder.run(&format!("-device cpu -iters 12600 {flag}")).exits(0);
+        assert_eq!(folder.list("100003/proof").len(), 1 << (power - 3), "{gib} {flag}");
+    }
+}

@@ -109,6 +109,12 @@ pub struct Flags {
     /// Keep N generations of savefiles, at least 2 [default: 4]
     #[arg(long, value_name = "N", help_heading = SAVING)]
     pub save: Option<usize>,
+    /// Also keep a savefile for every N iterations, until the result
+    #[arg(long = "keepEvery", value_name = "N", value_parser = value_parser!(u64).range(1..), help_heading = SAVING)]
+    pub keep_every: Option<u64>,
+    /// Go back to the last savefile at or before iteration N
+    #[arg(long, value_name = "N", help_heading = SAVING)]
+    pub from: Option<u64>,
     /// Time between checkpoints [default: 120]
     #[arg(long = "saveEvery", value_name = "SECONDS", value_parser = values::seconds, help_heading = SAVING)]
     pub save_every: Option<Duration>,

@@ -170,6 +170,8 @@ fn config_line(line: Vec<String>) -> Result<Vec<Word>, String> {
             }
             // The peers take these as options of an ordinary run. For owl they would replace the run.
             ("dump", _) | ("roe", None) => *word = Word::Peer(format!("-{long}")),
+            // It would take a test back at every start.
+            ("from", _) => *word = Word::Peer("-from".into()),
             _ => {}
         }
     }

@@ -9,6 +9,7 @@ mod board;
 mod cancellation;
 mod finish;
 mod give_back;
+mod rewind;
 mod schedule;
 mod single;
 mod steering;
@@ -303,6 +304,7 @@ pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
     drop(unsaved);
 
     let single = single.map(|job| single::assignment(job, flags, &settings)).transpose()?;
+    flags.from.map(|iteration| rewind::rewind(iteration, single.as_ref(), flags)).transpose()?;
     let state = Dispatch {
         failed: !unsettled.is_empty(),
         schedule: Schedule::without(unsettled),

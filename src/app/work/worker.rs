@@ -12,7 +12,9 @@ use crate::app::progress::{Display, time_left};
 use crate::app::stop::{self, Unsaved};
 use crate::driver::{RunError, Settings};
 use crate::engine::{self, Backend, Engine, Trouble};
+use crate::files::client::Client;
 use crate::files::file_set::FileSet;
+use crate::files::here;
 use crate::files::results::Reporter;
 use crate::files::status_file::Activity;
 use crate::os;
@@ -166,6 +168,8 @@ impl<'a> Worker<'a> {
             log.note(&format!("{exponent} P-1 is owed and was not done: owl runs the test without it"));
         }
         self.settings.processor = devices::processor(self.target, flags, exponent, from_queue);
+        self.settings.proof_space =
+            Client::of(flags.pool.as_deref().unwrap_or(here())).and_then(|client| client.proof_space());
         match self.run_through_pauses(assignment) {
             Ok(outcome) => {
                 self.finish(assignment, outcome);

@@ -2,7 +2,7 @@
 
 mod session;
 
-pub use session::{has_own_console, keep_awake, on_warning};
+pub use session::{Stopwatch, has_own_console, keep_awake, on_warning};
 
 use super::Company;
 use std::fs::{File, Metadata};

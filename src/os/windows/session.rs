@@ -4,12 +4,14 @@ use std::io;
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 use windows_sys::Win32::Foundation::{HWND, LPARAM, LRESULT, WPARAM};
 use windows_sys::Win32::System::Console::GetConsoleProcessList;
 use windows_sys::Win32::System::LibraryLoader::GetModuleHandleW;
 use windows_sys::Win32::System::Power::{ES_CONTINUOUS, ES_SYSTEM_REQUIRED, SetThreadExecutionState};
 use windows_sys::Win32::System::Shutdown::ShutdownBlockReasonCreate;
 use windows_sys::Win32::System::Threading::SetProcessShutdownParameters;
+use windows_sys::Win32::System::WindowsProgramming::QueryUnbiasedInterruptTime;
 use windows_sys::Win32::UI::WindowsAndMessaging::{
     CreateWindowExW, DefWindowProcW, DispatchMessageW, GetMessageW, MSG, RegisterClassW, WM_ENDSESSION,
     WNDCLASSW,
@@ -86,4 +88,29 @@ pub fn has_own_console() -> bool {
     let mut processes = [0; 2];
     // SAFETY: the list has room for the two entries that are asked for.
     unsafe { GetConsoleProcessList(processes.as_mut_ptr(), 2) == 1 }
+}
+
+/// A clock that stands still while the machine sleeps, which `Instant` does not on Windows.
+#[derive(Clone, Copy)]
+pub struct Stopwatch {
+    fine: Instant,
+    awake: Duration,
+}
+
+/// It moves in steps of up to 16 ms.
+fn time_awake() -> Duration {
+    let mut tenths_of_microseconds = 0;
+    // SAFETY: the pointer is to a live integer.
+    unsafe { QueryUnbiasedInterruptTime(&mut tenths_of_microseconds) };
+    Duration::from_micros(tenths_of_microseconds / 10)
+}
+
+impl Stopwatch {
+    pub fn now() -> Self {
+        Self { fine: Instant::now(), awake: time_awake() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.fine.elapsed().min(time_awake().saturating_sub(self.awake) + Duration::from_millis(32))
+    }
 }

@@ -27,6 +27,7 @@ pub struct Collector {
     pub power: u32,
     exponent: Exponent,
     generations: u64,
+    space: Option<u64>,
     /// Known once the first iteration is.
     points: Option<BTreeSet<u64>>,
     unwritten: Arc<Unwritten>,
@@ -47,6 +48,7 @@ impl Collector {
             power: settings.proof_power.unwrap_or_else(|| proof::default_power(exponent)),
             exponent,
             generations: settings.generations as u64,
+            space: settings.proof_space.filter(|_| settings.proof_power.is_none()),
             points: None,
             unwritten: Arc::default(),
         }
@@ -93,6 +95,10 @@ impl Collector {
         let gigabytes = |bytes: u64| format!("{:.1} GB", bytes as f64 / 1e9);
 
         self.lower(|power| proof::fits(exponent, power), "the exponent is too small", monitor);
+        if let Some(space) = self.space {
+            let reason = format!("WorkerDiskSpace in prime.ini allows {} for its residues", gigabytes(space));
+            self.lower(|power| residues.file_size() << power <= space, &reason, monitor);
+        }
         let reason = format!("residues from before iteration {iteration} are missing in {directory}");
         self.lower(|power| missing(power).all(|point| point >= iteration), &reason, monitor);
         if self.power > 0

@@ -1,0 +1,33 @@
+//! `-from`: finds the job that it means.
+
+use super::{Assignment, main_log};
+use crate::app::cli::Flags;
+use crate::app::status::Listing;
+use crate::files::file_set::FileSet;
+use crate::files::here;
+use crate::job::Job;
+use crate::work::{self, Rewound};
+use anyhow::{Context, Result, bail};
+
+/// Takes back the test of `-prp` or `-ll`, or else the one job of the queues that has savefiles.
+pub fn rewind(iteration: u64, single: Option<&Assignment>, flags: &Flags) -> Result<()> {
+    let has_begun = |job: &Job| !work::save_dir(job, here()).entries().is_empty();
+    let mut begun: Vec<Job> =
+        single.map(|assignment| assignment.identity.job.clone()).into_iter().filter(has_begun).collect();
+    for file_set in FileSet::all().into_iter().filter(|_| single.is_none()) {
+        begun.extend(Listing::read(&file_set.work(), flags)?.jobs().filter(has_begun));
+    }
+    let directory = |job: &Job| work::save_dir(job, here()).directory();
+    let Some(job) = begun.first() else {
+        main_log().warn("-from has no effect, since no test has savefiles");
+        return Ok(());
+    };
+    if let Some(other) = begun.iter().find(|other| directory(other) != directory(job)) {
+        bail!("-from could mean {job} or {other}: name the test with -prp or -ll");
+    }
+    let Rewound { iteration: at, later } =
+        work::rewind(job, here(), iteration).context(format!("-from {iteration}"))?;
+    let later = later.map(|folder| format!("; the later savefiles are in {}", folder.display()));
+    main_log().note(&format!("{} goes back to iteration {at}{}", job.exponent, later.unwrap_or_default()));
+    Ok(())
+}

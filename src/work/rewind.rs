@@ -1,0 +1,37 @@
+//! `-from`: takes a job back to an earlier savefile. The later ones are moved aside, never deleted.
+
+use super::save_dir;
+use crate::job::Job;
+use crate::store::record::{self, Finished, State};
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+
+pub struct Rewound {
+    pub iteration: u64,
+    /// Where the later savefiles are now, if there were any.
+    pub later: Option<PathBuf>,
+}
+
+/// Makes the last savefile at or before `iteration` the newest.
+pub fn rewind(job: &Job, folder: &Path, iteration: u64) -> Result<Rewound> {
+    let dir = save_dir(job, folder);
+    let has_ended = dir.is_reported() || dir.record_path::<Finished>().exists();
+    ensure!(!has_ended, "{job} has ended, and a second result must come from a second test");
+    let headers =
+        dir.entries().into_iter().filter_map(|entry| Some((dir.read_header(&entry).ok()?.iteration, entry)));
+    let mut saved: Vec<_> = headers.filter(|(at, _)| *at > 0).collect();
+    saved.sort_by_key(|(at, _)| *at);
+    let (earlier, later) = saved.split_at(saved.partition_point(|(at, _)| *at <= iteration));
+    let Some((at, entry)) = earlier.last() else {
+        let all: Vec<String> = saved.iter().map(|(at, _)| at.to_string()).collect();
+        bail!("{job} has no savefile that early, only at {}. -keepEvery keeps old ones", all.join(", "));
+    };
+    dir.read(entry).with_context(|| format!("{} cannot be used", entry.path.display()))?;
+    if let Ok(Some(mut state)) = record::read::<State>(&dir.record_path::<State>()) {
+        state.passed_late.retain(|passed| passed <= at);
+        dir.write_state(&state)?;
+    }
+    let paths = later.iter().rev().map(|(_, entry)| entry.path.clone());
+    let later = (!later.is_empty()).then(|| dir.archive("later", paths)).transpose()?;
+    Ok(Rewound { iteration: *at, later })
+}
