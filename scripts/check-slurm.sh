@@ -24,6 +24,8 @@ script=$PWD/packaging/owl.slurm
 cd "$OWL_SLURM_FOLDER"
 hostname localhost
 ip link set lo up
+# Slurm resolves no name on a machine whose only address is 127.0.0.1.
+ip address add 127.0.0.2/8 dev lo
 mkdir state spool pool
 
 fail() {
@@ -70,24 +72,27 @@ slurmd -D >slurmd.log 2>&1 &
 is_up() { [ "$(sinfo --noheader --format %t 2>/dev/null)" = idle ]; }
 await 60 is_up
 
-# The first three lines are Mersenne primes, long enough to outlast a job; the others take a moment.
-mapfile -t exponents < <(printf '%s\n' 216091 132049 110503; seq 20000 20200 | factor | awk 'NF == 2 && ++n <= 17 { print $2 }')
+# The first three lines are Mersenne primes that take some seconds; the others take a moment.
+mapfile -t exponents < <(printf '%s\n' 132049 110503 86243; seq 20000 20200 | factor | awk 'NF == 2 && ++n <= 17 { print $2 }')
 printf 'PRP=N/A,1,2,%s,-1\n' "${exponents[@]}" >pool/worktodo.txt
 array=$(sbatch --parsable --array 1-3 --time 1 "$script" pool -device cpu -proof 3 -log 2000)
 
-progress() { "$OWL" -dir "pool/jobs/$array-$1" -status -json 2>/dev/null | jq -e '.jobs[0].iteration > 2000' >/dev/null; }
+progress() { "$OWL" -dir "pool/jobs/$array-$1" -status -json 2>/dev/null | jq -e '.jobs[0].iteration > 0' >/dev/null; }
 gpu_of() {
     local process
     process=$("$OWL" -dir "pool/jobs/$array-$1" -status -json | jq .process)
     grep -z ^CUDA_VISIBLE_DEVICES= "/proc/$process/environ" | tr '\0' '\n'
 }
-for task in 1 2 3; do await 50 progress $task; done
+# Pausing keeps each at its first line, however fast the machine is. Job 1 stays so until its time is over.
+for task in 1 2 3; do
+    await 50 progress $task
+    "$OWL" -dir "pool/jobs/$array-$task" -pause
+done
 [ "$(for task in 1 2 3; do gpu_of $task; done | sort -u | wc -l)" -eq 3 ] || fail "the jobs do not have a GPU each"
 "$OWL" -dir pool -status | grep -A 1 '^lines of the pool'
 cancelled=$("$OWL" -dir "pool/jobs/$array-2" -status -json | jq '.jobs[0].exponent')
+for task in 2 3; do "$OWL" -dir "pool/jobs/$array-$task" -resume; done
 scancel "${array}_2"
-# Held up until its limit is near, job 1 has work left then, however fast the machine is.
-"$OWL" -dir "pool/jobs/$array-1" -pause
 
 is_done() { [ -z "$(squeue --noheader)" ]; }
 await 1800 is_done

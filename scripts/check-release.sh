@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# Tries the archives of release.sh, unpacked outside the checkout: check-release.sh [linux] [windows]
+# The Linux one runs on glibc 2.17 itself. The Windows one runs under Wine, with PoCL passed through.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/setup.sh
+source scripts/setup.sh
+
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+target=${CARGO_TARGET_DIR:-$PWD/target}
+scratch=$(mktemp -d)
+trap '[ -z "${WINEPREFIX:-}" ] || wineserver --kill; rm -rf "$scratch"' EXIT
+unset WINEPREFIX
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# verified FILE: its path, if its checksum holds.
+verified() {
+    (cd "$target/dist" && shasum -a 256 --check --quiet "$1.sha256" >&2) && echo "$target/dist/$1"
+}
+
+# runs_sample FOLDER COMMAND...
+runs_sample() {
+    local sample
+    sample=$(mktemp -d -p "$scratch")
+    cp "$1/sample/worktodo.txt" "$sample"
+    (cd "$sample" && "${@:2}" </dev/null >output.txt 2>&1) || fail "$(cat "$sample/output.txt")"
+    [ "$(jq -r '"\(.exponent) \(.status) \(.res64)"' "$sample/results.txt" | xargs)" = \
+        "9941 P 0000000000000001 9973 C 36ea61ae9ebcde07 9973 C 18157db4bc99e72a 11213 P 0000000000000000" ] ||
+        fail "wrong results: $(cat "$sample/results.txt")"
+    echo "the sample is right on $(grep -m 1 -o 'device .*' "$sample/output.txt")"
+}
+
+linux() {
+    local folder=$scratch/owl-$version-linux-x86_64 old=$target/dist-build/toolchain/x86_64-conda-linux-gnu
+    tar -xzf "$(verified "owl-$version-linux-x86_64.tar.gz")" -C "$scratch"
+    runs_sample "$folder" "$folder/owl" -device 0
+    # This machine's OpenCL drivers need its own glibc.
+    old=("$old/sysroot/lib64/ld-2.17.so" --inhibit-cache --library-path "$old/sysroot/lib64:$old/../lib")
+    runs_sample "$folder" "${old[@]}" "$folder/owl" -device cpu
+    echo "the second run was on glibc 2.17"
+}
+
+# await TEXT FILE
+await() {
+    for _ in $(seq 600); do
+        ! grep -qs "$1" "$2" || return 0
+        sleep 0.1
+    done
+    fail "no '$1' in: $(cat "$2")"
+}
+
+windows() {
+    local folder=$scratch/owl-$version-windows-x86_64
+    need_packages wine wine64 unzip
+    unzip -q "$(verified "owl-$version-windows-x86_64.zip")" -d "$scratch"
+    export WINEPREFIX=$scratch/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml='
+    wine reg add 'HKCU\Software\Wine\Drivers' /v Graphics /d null /f >/dev/null 2>&1
+    wineserver --wait
+    wineserver --persistent
+    wineboot
+    runs_sample "$folder" wine "$folder/owl.exe" -device 0
+
+    mkdir "$scratch/click" && cd "$scratch/click"
+    # Wine gives a program on a terminal a console of its own, as Explorer does.
+    { await 'Press Enter' screen.txt && printf '\r'; } |
+        script -qfec "stty cols 200 rows 50; wine $folder/owl.exe" screen.txt >/dev/null
+    grep -q 'do next' screen.txt || fail "a double click gives no advice"
+    echo "a double click says what to do next, and waits for Enter"
+
+    WINEDEBUG=-all,+relay wine "$folder/owl.exe" -device cpu -ll 127 2>&1 | grep -ai 'Call KERNEL32.SetThreadExecutionState' >calls.txt
+    [ "$(grep -o '(8000000[01])' calls.txt | xargs)" = '(80000001) (80000000)' ] || fail "$(cat calls.txt)"
+    echo "a test keeps the machine awake, and lets go after it"
+
+    wine "$folder/owl.exe" -device cpu -ll 1000003 -log 100 </dev/null >ending.txt 2>&1 &
+    await us/it ending.txt
+    wineboot --end-session
+    wait $! || fail "$(cat ending.txt)"
+    compgen -G 'll-1000003/*.ll' >/dev/null || fail "nothing was saved at logoff: $(cat ending.txt)"
+    echo "logoff saves: $(grep -o 'stopped at.*' ending.txt)"
+
+    cd "$OLDPWD"
+    printf '#!/bin/sh\nexec wine %q "$@"\n' "$folder/owl.exe" >"$scratch/owl"
+    chmod +x "$scratch/owl"
+    # Those left out need signals, links or file locks as Unix has them.
+    OWL_PROGRAM=$scratch/owl cargo test --locked --test app -- \
+        queue:: locks:: pool:: steering:: sending:: rewinding:: work_files::
+}
+
+need_packages jq perl
+need_build_tools
+[ $# -gt 0 ] || set -- linux windows
+for archive in "$@"; do
+    case $archive in
+    linux | windows) "$archive" ;;
+    *) fail "usage: $0 [linux] [windows]" ;;
+    esac
+done
