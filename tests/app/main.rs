@@ -6,6 +6,7 @@
 pub mod common;
 
 mod appends;
+mod campaign;
 mod client;
 mod config;
 mod devices;

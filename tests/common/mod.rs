@@ -35,6 +35,10 @@ impl Folder {
         Self(TempDir::new().unwrap())
     }
 
+    pub fn below(parent: &Path) -> Self {
+        Self(TempDir::new_in(parent).unwrap())
+    }
+
     /// A folder whose `worktodo.txt` holds `queue`.
     pub fn with_work(queue: impl AsRef<[u8]>) -> Self {
         let folder = Self::new();
