@@ -12,6 +12,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+/// The savefiles and the proof together take fewer files of a residue's size than this.
+const SPARE_FILES: u64 = 32;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Places {
     /// The latest first. A relative one starts at the work folder.
@@ -30,6 +33,19 @@ pub struct ProofResidues {
     remembered: Places,
     /// New residues go to the first. The last is that of the work folder, where PRPLL's lie.
     directories: Vec<PathBuf>,
+}
+
+fn free_space(directory: &Path) -> io::Result<u64> {
+    let existing = directory.ancestors().find(|directory| directory.is_dir());
+    fs4::available_space(existing.unwrap_or(Path::new(".")))
+}
+
+fn write_in(directory: &Path, iteration: u64, residue: &Residue) -> io::Result<()> {
+    let words = residue.to_word_bytes();
+    durable::write_with(&directory.join(iteration.to_string()), |file| {
+        file.write_all(&crc32fast::hash(&words).to_le_bytes())?;
+        file.write_all(&words)
+    })
 }
 
 impl ProofResidues {
@@ -94,8 +110,7 @@ impl ProofResidues {
     }
 
     pub fn free_space(&self) -> io::Result<u64> {
-        let existing = self.directory().ancestors().find(|directory| directory.is_dir());
-        fs4::available_space(existing.unwrap_or(Path::new(".")))
+        free_space(self.directory())
     }
 
     fn paths(&self, iteration: u64) -> impl Iterator<Item = PathBuf> {
@@ -115,11 +130,17 @@ impl ProofResidues {
         if !self.is_remembered(self.directory()) {
             durable::create_dir(self.directory())?;
         }
-        let words = residue.to_word_bytes();
-        durable::write_with(&self.directory().join(iteration.to_string()), |file| {
-            file.write_all(&crc32fast::hash(&words).to_le_bytes())?;
-            file.write_all(&words)
-        })
+        write_in(self.directory(), iteration, residue)
+    }
+
+    /// For a residue that the disk of `-tmpDir` did not take. It leaves room for the savefiles.
+    pub fn write_beside_savefiles(&self, iteration: u64, residue: &Residue) -> io::Result<()> {
+        let directory = self.save_dir.directory().join("proof");
+        if self.outside().is_empty() || free_space(&directory)? < SPARE_FILES * self.file_size() {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        durable::create_dir(&directory)?;
+        write_in(&directory, iteration, residue)
     }
 
     /// PRPLL and owl put the CRC before the data, gpuOwl 6 and 7 behind it.

@@ -81,8 +81,17 @@ impl GerbiczTask<'_> {
             self.underway = Underway::Converted(candidate);
         } else {
             self.underway = Underway::Idle;
-            run.save_unverified(candidate.checkpoint);
+            self.save_unverified(run, candidate);
         }
+    }
+
+    fn save_unverified(&self, run: &mut Run, candidate: Candidate) {
+        let collector = self.collector.clone();
+        run.defer(move || {
+            collector.iter().for_each(Collector::flush);
+            Ok(None)
+        });
+        run.save_unverified(candidate.checkpoint);
     }
 
     fn take_candidate(&mut self) -> Option<Candidate> {
@@ -153,9 +162,12 @@ impl Task for GerbiczTask<'_> {
         };
         let evidence = self.squarings.examine(run.engine, candidate)?;
         let Some(candidate) = self.take_candidate() else { return Ok(()) };
-        let earlier = run.checkpoints.passed.clone();
+        let (earlier, collector) = (run.checkpoints.passed.clone(), self.collector.clone());
         run.save(move || match evidence.judge(&candidate, earlier.as_deref()) {
-            Ok(()) => Ok(Arc::new(candidate.checkpoint)),
+            Ok(()) => {
+                collector.iter().for_each(Collector::flush);
+                Ok(Arc::new(candidate.checkpoint))
+            }
             Err(fault) => Err(fault.showing(candidate.checkpoint.res64)),
         });
         Ok(())
@@ -176,7 +188,7 @@ impl Task for GerbiczTask<'_> {
     fn settle(&mut self, run: &mut Run) -> Result<()> {
         self.receive_candidate(run);
         if let Some(candidate) = self.take_candidate().filter(|candidate| !candidate.is_void()) {
-            run.save_unverified(candidate.checkpoint);
+            self.save_unverified(run, candidate);
         }
         Ok(())
     }

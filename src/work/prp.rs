@@ -93,7 +93,9 @@ impl WorkType for Prp<'_> {
             return Ok(outcome);
         }
         collector.require_disk(self.total())?;
-        match proof::prove(&collector, last, driver) {
+        let proof = proof::prove(&collector, last, driver);
+        collector.require_that_disk_stayed()?;
+        match proof {
             Ok(proof) if proof.power() == 0 => {}
             Ok(proof) => {
                 outcome.proof = proof::stage(&proof, factors, &collector, settings, &mut driver.monitor)

@@ -224,8 +224,15 @@ impl Campaign {
             Act::Restore => self.restore(),
             Act::Upload => self.upload(),
             Act::Suspend => self.begin(Trouble::Suspended),
-            Act::FillDisk => self.begin(Trouble::DiskFull),
-            Act::HideTmpDir => self.begin(Trouble::TmpDirHidden),
+            // With both at once, owl gives the last room to its savefiles and not to the proof.
+            Act::FillDisk => {
+                self.end(Trouble::TmpDirHidden);
+                self.begin(Trouble::DiskFull);
+            }
+            Act::HideTmpDir => {
+                self.end(Trouble::DiskFull);
+                self.begin(Trouble::TmpDirHidden);
+            }
             Act::ForgetTmpDir => {
                 self.stop();
                 self.start("-wait");

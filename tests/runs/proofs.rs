@@ -268,6 +268,15 @@ fn rename(folder: &Folder, from: &str, to: &str) {
 }
 
 #[test]
+fn k11_residues_that_the_tmpdir_does_not_take_outlast_a_stop() {
+    let folder = begun_on_disk(600);
+    fs::create_dir(folder.path("disk/2003/proof/1002.new")).unwrap();
+    on_cpu(&folder, "-proof 3 -iters 600").exits(0).says("cannot write a proof residue");
+    finish(&folder, "-proof 3");
+    assert_proof(&folder, &folder.result(), 3);
+}
+
+#[test]
 fn k11_a_forgotten_or_changed_tmpdir_costs_no_residue() {
     for second in ["", "-tmpDir other"] {
         let folder = begun_on_disk(600);

@@ -10,14 +10,34 @@ use crate::theory::fault::Checked;
 use crate::theory::interruptible::Reading;
 use crate::theory::proof;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// Residues that the disk would not take wait in memory, up to this many bytes.
 const MOST_UNWRITTEN: u64 = 256 << 20;
 
-type Unwritten = Mutex<BTreeMap<u64, Residue>>;
+/// What the disk has not taken yet.
+#[derive(Default)]
+struct Unwritten {
+    residues: BTreeMap<u64, Residue>,
+    /// The record of where the residues lie.
+    record: bool,
+    /// Whether the last residue failed too, and so the user has been warned.
+    is_failing: bool,
+}
 
-fn lock(unwritten: &Unwritten) -> MutexGuard<'_, BTreeMap<u64, Residue>> {
+impl Unwritten {
+    fn retry(&mut self, disk: &ProofResidues) {
+        self.record = self.record && disk.clone().remember().is_err();
+        self.residues.retain(|&iteration, residue| {
+            disk.write(iteration, residue)
+                .or_else(|_| disk.write_beside_savefiles(iteration, residue))
+                .is_err()
+        });
+    }
+}
+
+fn lock(unwritten: &Mutex<Unwritten>) -> MutexGuard<'_, Unwritten> {
     unwritten.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -30,7 +50,8 @@ pub struct Collector {
     space: Option<u64>,
     /// Known once the first iteration is.
     points: Option<BTreeSet<u64>>,
-    unwritten: Arc<Unwritten>,
+    unwritten: Arc<Mutex<Unwritten>>,
+    found_absent: OnceLock<PathBuf>,
 }
 
 pub fn describe_power(power: u32) -> String {
@@ -39,6 +60,15 @@ pub fn describe_power(power: u32) -> String {
     } else {
         format!("the proof will have power {power}")
     }
+}
+
+fn disk_is_absent(absent: &Path) -> RunError {
+    RunError::Failed(format!(
+        "the proof residues of this test belong in {}, which is not there. Mount its disk, or give the \
+             -tmpDir that they have moved to. If they are lost, make that folder: the proof then has the \
+             power that is left",
+        absent.display()
+    ))
 }
 
 impl Collector {
@@ -51,6 +81,7 @@ impl Collector {
             space: settings.proof_space.filter(|_| settings.proof_power.is_none()),
             points: None,
             unwritten: Arc::default(),
+            found_absent: OnceLock::new(),
         }
     }
 
@@ -59,17 +90,18 @@ impl Collector {
         let Some(absent) = self.residues.absent().filter(|_| self.power > 0) else { return Ok(()) };
         let is_in_use = absent == self.residues.directory() && self.residues.is_remembered(absent);
         let points = proof::points(self.exponent, self.power);
-        let is_kept = |point: &u64| self.residues.has(*point) || lock(&self.unwritten).contains_key(point);
+        let is_kept =
+            |point: &u64| self.residues.has(*point) || lock(&self.unwritten).residues.contains_key(point);
         let complete = points.range(..iteration).all(is_kept);
         if complete && !is_in_use {
             return Ok(());
         }
-        Err(RunError::Failed(format!(
-            "the proof residues of this test belong in {}, which is not there. Mount its disk, or give the \
-             -tmpDir that they have moved to. If they are lost, make that folder: the proof then has the \
-             power that is left",
-            absent.display()
-        )))
+        Err(disk_is_absent(absent))
+    }
+
+    /// Fails if a residue could not be read because its disk had gone, be it only for a moment.
+    pub fn require_that_disk_stayed(&self) -> Result<(), RunError> {
+        self.found_absent.get().map_or(Ok(()), |absent| Err(disk_is_absent(absent)))
     }
 
     /// Whether the disk has the residue that every proof needs.
@@ -101,8 +133,10 @@ impl Collector {
         }
         let reason = format!("residues from before iteration {iteration} are missing in {directory}");
         self.lower(|power| missing(power).all(|point| point >= iteration), &reason, monitor);
+        // A disk that is full to the brim says nothing of the room that it will have once that is noticed.
         if self.power > 0
             && let Ok(free) = residues.free_space()
+            && free >= needed(1)
         {
             let reason = format!(
                 "it needs {} in {directory}, where {} are free (see -tmpDir)",
@@ -114,6 +148,7 @@ impl Collector {
         if self.power > 0
             && let Err(error) = self.residues.remember()
         {
+            lock(&self.unwritten).record = true;
             monitor.note(format!("WARNING: cannot put {directory} on record for the proof: {error}"));
         }
         self.points = Some(proof::points(exponent, self.power));
@@ -146,14 +181,17 @@ impl Collector {
         move || {
             let residue = reading()?;
             let mut waiting = lock(&unwritten);
-            waiting.remove(&iteration);
-            let Err(error) = residues.write(iteration, &residue) else {
-                waiting.retain(|&iteration, residue| residues.write(iteration, residue).is_err());
+            waiting.residues.remove(&iteration);
+            let written = residues.write(iteration, &residue);
+            let first_failure = !std::mem::replace(&mut waiting.is_failing, written.is_err());
+            let Err(error) = written else {
+                waiting.retry(&residues);
                 return Ok(None);
             };
-            let first_failure = waiting.is_empty();
-            if (waiting.len() as u64 + 1) * residues.file_size() <= MOST_UNWRITTEN {
-                waiting.insert(iteration, residue);
+            if residues.write_beside_savefiles(iteration, &residue).is_err()
+                && (waiting.residues.len() as u64 + 1) * residues.file_size() <= MOST_UNWRITTEN
+            {
+                waiting.residues.insert(iteration, residue);
             }
             Ok(first_failure.then(|| {
                 let directory = residues.directory().display();
@@ -162,18 +200,22 @@ impl Collector {
         }
     }
 
-    /// Gives the residues that are waiting a last chance before the run ends.
+    /// Gives what is waiting a chance before a savefile, after which it cannot be computed again.
     pub fn flush(&self) {
-        lock(&self.unwritten).retain(|&iteration, residue| self.residues.write(iteration, residue).is_err());
+        lock(&self.unwritten).retry(&self.residues);
     }
 
     pub fn read(&self, iteration: u64) -> Result<Residue, String> {
-        if let Some(residue) = lock(&self.unwritten).get(&iteration) {
+        if let Some(residue) = lock(&self.unwritten).residues.get(&iteration) {
             return Ok(residue.clone());
         }
         let path = self.residues.directory().join(iteration.to_string());
         self.residues
             .read(iteration)
+            .inspect_err(|_| {
+                let absent = self.residues.absent().filter(|absent| self.residues.is_remembered(absent));
+                let _ = absent.map(|absent| self.found_absent.set(absent.to_owned()));
+            })
             .map_err(|error| format!("the proof residue {} cannot be used: {error}", path.display()))
     }
 }

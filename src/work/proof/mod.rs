@@ -12,8 +12,8 @@ use crate::engine::Backend;
 use crate::job::ResidueType;
 use crate::outcome::ProofFile;
 use crate::residue::Residue;
-use crate::store::ReadError;
 use crate::store::proof_file::{self, ProofOfNumber};
+use crate::store::{ReadError, create};
 use crate::theory::fault::{self, Fault, judge_roundoff};
 use crate::theory::finding;
 use crate::theory::interruptible::Interruptible;
@@ -93,7 +93,7 @@ pub fn prove(collector: &Collector, last: &Residue, driver: &mut Driver) -> Resu
 }
 
 /// Writes a proof where it waits for its result. One that cannot be written is kept for another try, unless
-/// the disk has taken nothing from which a later run could build it again.
+/// the disk has taken nothing from which a later run could build it again, and would take the result alone.
 pub fn stage(
     proof: &Proof,
     factors: &[Integer],
@@ -105,8 +105,10 @@ pub fn stage(
     let (bytes, md5) = proof_file::encode(proof, factors);
     let mut file = ProofFile { path, power: proof.power(), md5, unwritten: Some(Arc::new(bytes)) };
     monitor.note(format!("the proof of power {} is verified", file.power));
+    let takes_result = || create::draft(&settings.folder, b"result").is_ok();
+    let is_result_at_risk = !collector.outlasts_run() && takes_result();
     match proof_file::write(&mut file) {
-        Err(error) if !collector.outlasts_run() => {
+        Err(error) if is_result_at_risk && takes_result() => {
             monitor.note(format!("WARNING: {error}; the result has no proof"));
             None
         }
