@@ -3,9 +3,9 @@
 // No group reads anything that another writes.
 
 KERNEL carry(COLUMN_ARGUMENTS, uint4 minus) {
-  local ulong2 cells[LINES * LINE_CELLS];
-  Line line = open_column(cells, tables);
-  Walk walk = own_walk();
+  local ulong2 lds[LINES * LINE_VECTORS];
+  Line line = open_column(lds, tables);
+  Walk walk = own_walk(tables);
   uint record = ROUNDOFF[get_group_id(0)], worst = 0;
   barrier(CLK_GLOBAL_MEM_FENCE);
   Carry carry[PAIRS];
@@ -22,7 +22,7 @@ KERNEL carry(COLUMN_ARGUMENTS, uint4 minus) {
     converge();
     if (step == 0) {
       set_words_aside(WORDS, walk, line, pairs);
-      // The next inverse transform writes cells that this one may still be reading.
+      // The next inverse transform writes places that this one may still be reading.
       barrier(CLK_LOCAL_MEM_FENCE);
     } else {
       forward_column(data, line, column, true, pairs, first, &digits);

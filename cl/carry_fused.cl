@@ -4,25 +4,28 @@
 // words that it set aside, the group before it brings carries, and whichever arrives second
 // finishes that column. Nearly always that is the group before, at the end of its walk. No order
 // of execution can block this, but one group must see another's writes within a launch, which
-// takes target/signal.cl; carry.cl does without.
+// takes device/signal.cl; carry.cl does without.
 
 // Comes before one thread's release, and after its acquire.
 INLINE void gather(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 
 // Looks a bounded number of times for the other group, to spare it the work of both.
 INLINE bool has_arrived(volatile global uint *border, uint stamp, uint patience) {
-  bool arrived = peek(border) == stamp;
-  for (uint look = 0; look < patience && !arrived; ++look) arrived = peek(border) == stamp;
+  bool arrived = observe(border) == stamp;
+  for (uint look = 0; look < patience && !arrived; ++look) arrived = observe(border) == stamp;
   return arrived;
 }
 
+// Whether an announcement, which `found` this, came after the other group's. It acquired nothing.
+INLINE bool is_second(uint found, volatile global uint *border, uint stamp) { return found == stamp && observe(border) == stamp; }
+
 // A group arrives at a border by setting it to `stamp`, which differs from launch to launch.
 KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
-  local ulong2 cells[LINES * LINE_CELLS];
+  local ulong2 lds[LINES * LINE_VECTORS];
   local uint came_second, found_next, met_next;
-  Line line = open_column(cells, tables);
-  Walk walk = own_walk();
-  uint group = walking_group(), record = ROUNDOFF[get_group_id(0)], worst = 0, found_at_own_border = 0;
+  Line line = open_column(lds, tables);
+  Walk walk = own_walk(tables);
+  uint group = get_group_id(0), record = ROUNDOFF[group], worst = 0, found_at_own_border = 0;
   bool leader = get_local_id(0) == 0, last_line = line_in_group() == LINES - 1;
   Carry carry[PAIRS];
   clear_carries(carry);
@@ -51,17 +54,16 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       if (onward & leader) {
         if (step == 1) found_at_own_border = announce(BORDERS + group, stamp);
         found_next = has_arrived(BORDERS + walk.next_group, stamp, patience);
-        came_second = found_at_own_border == stamp;
+        came_second = is_second(found_at_own_border, BORDERS + group, stamp);
       }
       gather();
       // The carries go through memory if the next group is late, or to move them one row on.
-      bool passed = onward & last_line & (!found_next | is_last(walk));
+      bool passed = onward & last_line & (!found_next | ends_span(walk));
       if (passed) pass_carries_on(CARRIES, walk, line, carry);
       gather();
       if (onward & leader) {
-        met_next = found_next || announce(BORDERS + walk.next_group, stamp) == stamp;
-        // One acquire serves both borders.
-        acquire();
+        volatile global uint *border = BORDERS + walk.next_group;
+        met_next = found_next || is_second(announce(border, stamp), border, stamp);
       }
       gather();
       wanted = (onward & (!last_line | met_next)) | (!onward & (line_in_group() == 0));
@@ -70,7 +72,8 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       if (wanted & (passed | !onward)) fetch_carries(carry, CARRIES, index, line);
       first = first_weight(tables, line, column, true);
       // A line without a column goes through the motions on its own words, for the barriers' sake.
-      resume_column(pairs, WORDS + (wanted ? index : walk.index) * WIDTH, 1, carry, line, first, &digits);
+      fetch_words(pairs, WORDS, wanted ? index : walk.index, line);
+      resume_column(pairs, carry, first, &digits);
     }
     converge();
     if (step == 0) {
@@ -81,5 +84,5 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
     }
     converge();
   }
-  report_roundoff(ROUNDOFF + get_group_id(0), record, worst);
+  report_roundoff(ROUNDOFF + group, record, worst);
 }

@@ -1,8 +1,14 @@
 // The third pass, for rows too long for one group: one stage, as in stage.cl, that splits each
 // row into MIDDLE pieces or merges them. A thread does one butterfly; neighbours take neighbouring
-// rows. Its table holds the powers 1..MIDDLE of every row, then those for the inverse.
+// rows. Unless the stage is COPRIME, its table holds the powers 1..MIDDLE of every row.
 
 #define PIECE_COLUMNS (COLUMNS / MIDDLE)
+
+INLINE Value twiddled(Value a, global const ulong2 *twiddles, uint i, uint row, bool inverse) {
+  if (COPRIME || i == 0) return reduce(a);
+  Factor w = load_factor(twiddles, (i - 1) * ROWS + row);
+  return inverse ? mul_conjugate(a, w) : mul(a, w);
+}
 
 KERNEL middle(global ulong2 *to, global const ulong2 *from, uint inverse) {
   global const ulong2 *twiddles = tables_of(from) + MIDDLE_TWIDDLES_AT;
@@ -13,12 +19,9 @@ KERNEL middle(global ulong2 *to, global const ulong2 *from, uint inverse) {
   if (inverse) {
     UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = load_value(from, at + (MIDDLE - i) % MIDDLE * step);
     MIDDLE_BUTTERFLY(v);
-    v[0] = reduce(v[0]);
-    UNROLL for (uint i = 1; i < MIDDLE; ++i) v[i] = mul_conjugate(v[i], load_factor(twiddles, (MIDDLE + i - 2) * ROWS + row));
+    UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = twiddled(v[i], twiddles, i, row, true);
   } else {
-    UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = load_value(from, at + i * step);
-    v[0] = reduce(v[0]);
-    UNROLL for (uint i = 1; i < MIDDLE; ++i) v[i] = mul(v[i], load_factor(twiddles, (i - 1) * ROWS + row));
+    UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = twiddled(load_value(from, at + i * step), twiddles, i, row, false);
     MIDDLE_BUTTERFLY(v);
   }
   UNROLL for (uint i = 0; i < MIDDLE; ++i) store_value(to, at + i * step, v[i]);

@@ -1,13 +1,13 @@
 // The height pass of a product: `data` is multiplied in place by `by`, which stays as it is.
 
 KERNEL multiply(global ulong2 *data, global const ulong2 *by) {
-  local ulong2 cells[LINES * LINE_CELLS];
+  local ulong2 lds[LINES * LINE_VECTORS];
   uint index = get_group_id(0) * LINES + line_in_group();
-  Line line = open_row(cells, data, index);
+  Line line = open_row(lds, data, index);
   Value u[POINTS], other[POINTS];
   load_row(other, by, line, index);
   LAST(enter)(other, line);
-  // The second transform writes cells that the first may still be reading.
+  // The second transform writes places that the first may still be reading.
   barrier(CLK_LOCAL_MEM_FENCE);
   load_row(u, data, line, index);
   LAST(enter)(u, line);

@@ -9,7 +9,7 @@ KERNEL clear_records(volatile global ulong2 *scratch) {
   ROUNDOFF[id] = 0;
 }
 
-// Gives a new register its tables, a thread for every cell.
+// Gives a new register its tables, a thread for every vector.
 KERNEL install_tables(global ulong2 *data, global const ulong2 *tables) {
   uint id = get_group_id(0) * GROUP + get_local_id(0);
   if (id < TABLES_END_AT) store_data16(data + TABLES_AT + id, tables[id]);

@@ -1,14 +1,17 @@
 // The height pass of a squaring, in place: forward transform, square, inverse transform.
 
 KERNEL square(global ulong2 *data) {
-  local ulong2 cells[LINES * LINE_CELLS];
+  local ulong2 lds[LINES * LINE_VECTORS];
   uint index = get_group_id(0) * LINES + line_in_group();
-  Line line = open_row(cells, data, index);
+  // Groups that all start at once also load and store at once. Spreading the first ones over a few
+  // microseconds saves 2% of an integer squaring on an H100, and nothing with FP64.
+  if (PREFETCH && !FACTORS_ARE_VALUES && get_group_id(0) < UNITS * RESIDENT) nap(get_group_id(0) * 64 / RESIDENT);
+  Line line = open_row(lds, data, index);
   Value u[POINTS];
   load_row(u, data, line, index);
   LAST(enter)(u, line);
-  // Three quarters of the rows that run at once on 132 multiprocessors.
-  prefetch_row(data, line, index + 100 * RESIDENT * LINES);
+  // Three quarters of the rows that run at once.
+  prefetch_row(data, line, index + (3 * UNITS + 4) / 4 * RESIDENT * LINES);
   pointwise(u, u, true, line);
   LAST(leave)(u, line);
   store_row(data, line, index, u);

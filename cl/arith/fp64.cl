@@ -1,4 +1,4 @@
-// Complex arithmetic in double precision. docs/engine.md lists what an arithmetic must define.
+// Complex arithmetic in double precision. ntt.cl defines the same types and functions.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
@@ -46,33 +46,38 @@ INLINE Value sqr_sub(Value a, Value less) {
 }
 
 // w times a root close to 1. The table holds that root minus 1, which keeps its low bits.
-INLINE Factor nudge(Factor w, Factor by) {
-  return w + mul(w, by);
-}
+INLINE Factor corrected(Value w, Factor by) { return w + mul(w, by); }
 
 INLINE Value quarter(Value a) { return a * 0.25; }
 INLINE Value add_quarter(Value a) { return (Value)(a.x + 0.25, a.y); }
 
 // ---- Memory
 
-#define FACTOR_CELLS 1
+#define FACTOR_VECTORS 1
+#define TWIDDLES_AHEAD POINTS
 
 INLINE Factor load_factor(global const ulong2 *table, size_t at) { return as_double2(load_table16(table + at)); }
 INLINE Value load_value(global const ulong2 *data, size_t at) { return as_double2(load_data16(data + at)); }
-INLINE void store_value(global ulong2 *data, size_t at, Value a) { store_data16(data + at, as_ulong2(a)); }
 INLINE void prefetch_value(global const ulong2 *data, size_t at) { prefetch_far(data + at); }
+INLINE void prefetch_values(global const ulong2 *data, size_t at, uint count, uint thread) { prefetch_vectors(data + at, count, thread); }
+
+// Where the cache cannot keep the data for the next pass, saying so saves 2% on an H100.
+INLINE void store_value(global ulong2 *data, size_t at, Value a) {
+  if (APART > 1) store_streaming16(data + at, as_ulong2(a));
+  else store_data16(data + at, as_ulong2(a));
+}
 
 #if WHOLE_EXCHANGE
 #define PARTS 1
-INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) { store_local16(cells + at, as_ulong2(a)); }
-INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) { *a = as_double2(cells[at]); }
+INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) { store_local16(lds + at.wide, as_ulong2(a)); }
+INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) { *a = as_double2(lds[at.wide]); }
 #else
 #define PARTS 2
-INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
-  ((local double *)cells)[at] = part ? a.y : a.x;
+INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) {
+  ((local double *)lds)[at.narrow] = part ? a.y : a.x;
 }
-INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
-  double x = ((local double *)cells)[at];
+INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
+  double x = ((local double *)lds)[at.narrow];
   *a = part ? (Value)((*a).x, x) : (Value)(x, (*a).y);
 }
 #endif

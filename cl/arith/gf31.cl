@@ -1,38 +1,42 @@
-// GF(p^2) for p = 2^31 - 1, as pairs (real, imaginary). Every number is in 0..=p.
+// GF(p^2) for p = 2^31 - 1, as pairs (real, imaginary).
+//
+// A number is signed, in -p..=p. Sums first make their arguments positive, and products take them
+// as they are, so the last sums of a butterfly cost one instruction each.
 
 #define P31 0x7fffffffu
 
-// From 0..=2p.
-INLINE uint fold31(uint x) { return min(x, x - P31); }
-INLINE uint add31(uint a, uint b) { return fold31(a + b); }
+INLINE uint positive31(uint x) { return min(x, x + P31); }
 
-INLINE uint sub31(uint a, uint b) {
-  uint difference = a - b;
-  return min(difference, difference + P31);
-}
+// For x below p.
+INLINE uint negative31(uint x) { return max(x, x - P31); }
 
-// x * 2^bits and x / 2^bits, for bits in 0..31.
+INLINE uint add31(uint a, uint b) { return positive31(a) + positive31(b) - P31; }
+INLINE uint sub31(uint a, uint b) { return positive31(a) - positive31(b); }
+
+// x * 2^bits and x / 2^bits, for a positive x and bits in 0..31.
 INLINE uint left31(uint x, uint bits) { return funnel_left(x + x, x, bits) & P31; }
 INLINE uint right31(uint x, uint bits) { return funnel_right(x + x, x, bits + 1) & P31; }
 
-// Multipliers are held times two, so that the halves of a product are its 31-bit digits.
-INLINE uint negated31(uint twice) { return twice ^ 2 * P31; }
+// Multipliers are held within p/2 of zero and times two, so that the halves of a product are its
+// 31-bit digits.
+INLINE uint twice31(uint x) { return 2 * (positive31(x) + (positive31(x) >> 30)); }
+INLINE uint half31(uint twice) { return as_int(twice) >> 1; }
+INLINE uint digit_sum(ulong twice) { return (halves(twice).x >> 1) + negative31(halves(twice).y); }
 
-INLINE uint scale31(uint a, uint twice) {
-  ulong x = mad_wide(a, twice, 0);
-  return add31((uint)x >> 1, x >> 32);
-}
+INLINE uint scale31(uint a, uint twice) { return digit_sum(mad_wide_signed(a, twice, 0)); }
 
 // a*x + b*y
 INLINE uint dot31(uint a, uint twice_x, uint b, uint twice_y) {
-  ulong x = mad_wide(a, twice_x, mad_wide(b, twice_y, 0));
-  return add31((uint)x >> 1, fold31(x >> 32));
+  return digit_sum(mad_wide_signed(a, twice_x, mad_wide_signed(b, twice_y, 0)));
 }
 
 INLINE uint2 mul31(uint2 a, uint2 twice) {
-  return (uint2)(dot31(a.x, twice.x, a.y, negated31(twice.y)), dot31(a.x, twice.y, a.y, twice.x));
+  return (uint2)(dot31(a.x, twice.x, a.y, -twice.y), dot31(a.x, twice.y, a.y, twice.x));
 }
 
-INLINE uint2 sqr31(uint2 a) {
-  return (uint2)(scale31(add31(a.x, a.y), 2 * sub31(a.x, a.y)), scale31(add31(a.x, a.x), 2 * a.y));
+INLINE uint product31(uint a, uint b) {
+  uint2 x = halves(mad_wide_signed(a, b, 0));
+  return (x.x & P31) + negative31(funnel_right(x.x, x.y, 31));
 }
+
+INLINE uint2 sqr31(uint2 a) { return (uint2)(product31(add31(a.x, a.y), sub31(a.x, a.y)), product31(add31(a.x, a.x), a.y)); }

@@ -22,7 +22,9 @@ INLINE ulong root_half61(ulong x) { return mad_wide((uint)x & 0x7fffffff, 1 << 3
 // A number as low + high * 2^30, with low below 2^30 + 8 and high below 2^31.
 typedef uint2 Limbs;
 
-INLINE Limbs limbs(ulong x) { return (Limbs)(((uint)x & 0x3fffffff) + (uint)(x >> 61), (uint)(x >> 30) & 0x7fffffff); }
+INLINE Limbs limbs(ulong x) {
+  return (Limbs)((halves(x).x & 0x3fffffff) + (halves(x).y >> 29), halves(x >> 30).x & 0x7fffffff);
+}
 
 // A number as low + high * 2^31.
 typedef struct {
@@ -36,7 +38,7 @@ INLINE Multiplier multiplier_of(uint low, uint high) {
 
 // Its low part is below 2^31 + 8, and its high part below 2^30.
 INLINE Multiplier multiplier(ulong x) {
-  return multiplier_of(((uint)x & 0x7fffffff) + (uint)(x >> 61), (uint)(x >> 31) & 0x3fffffff);
+  return multiplier_of((halves(x).x & 0x7fffffff) + (halves(x).y >> 29), halves(x >> 31).x & 0x3fffffff);
 }
 
 // A multiplier with signed parts of half that size, for x of size 7 at most.

@@ -1,5 +1,5 @@
 // Exact arithmetic in GF((2^31 - 1)^2) and GF((2^61 - 1)^2) side by side, joined by the Chinese
-// remainder theorem when words are taken. docs/engine.md lists what an arithmetic must define.
+// remainder theorem when words are taken. fp64.cl defines the same types and functions.
 
 typedef struct {
   ulong2 big;
@@ -46,12 +46,12 @@ INLINE Value reduce(Value a) { return value(fold61(a.big.x), fold61(a.big.y), a.
 INLINE Value conjugate_if(Value a, bool flip) {
   // The complement of y is 7 - y, since 2^64 counts as 8.
   ulong mask = flip ? ~0ul : 0;
-  return value(a.big.x, (a.big.y + (mask & 7)) ^ mask, a.small.x, a.small.y ^ (flip ? P31 : 0));
+  return value(a.big.x, (a.big.y + (mask & 7)) ^ mask, a.small.x, a.small.y * (flip ? -1 : 1));
 }
 
 BULKY Value scale(Value a, ulong big, uint small) {
   Multiplier by = multiplier(big);
-  return value(mad61(0, limbs(a.big.x), by), mad61(0, limbs(a.big.y), by), scale31(a.small.x, 2 * small), scale31(a.small.y, 2 * small));
+  return value(mad61(0, limbs(a.big.x), by), mad61(0, limbs(a.big.y), by), scale31(a.small.x, twice31(small)), scale31(a.small.y, twice31(small)));
 }
 
 // The roots of odd order are real.
@@ -59,14 +59,15 @@ INLINE Value turn(Value a, ulong big, uint small) { return scale(a, big, small);
 
 // The square root of 1/2 is a power of two.
 BULKY Value times_root_half(Value a) {
-  return value(root_half61(a.big.x), root_half61(a.big.y), left31(a.small.x, 15), left31(a.small.y, 15));
+  return value(root_half61(a.big.x), root_half61(a.big.y), left31(positive31(a.small.x), 15), left31(positive31(a.small.y), 15));
 }
 
 // ---- Products
 
 // For a of size 1.
 INLINE Factor as_factor(Value a) {
-  Factor w = {a, multiplier(a.big.x + 2 * P61 - a.big.y), multiplier(a.big.x + a.big.y), balanced(a.big.y), a.small + a.small};
+  Factor w = {a, multiplier(a.big.x + 2 * P61 - a.big.y), multiplier(a.big.x + a.big.y), balanced(a.big.y),
+              (uint2)(twice31(a.small.x), twice31(a.small.y))};
   return w;
 }
 
@@ -82,7 +83,7 @@ BULKY Value mul(Value a, Factor w) {
 
 BULKY Value mul_conjugate(Value a, Factor w) {
   Limbs x = limbs(a.big.x), y = limbs(a.big.y);
-  uint2 twice_small = (uint2)(w.twice_small.x, negated31(w.twice_small.y));
+  uint2 twice_small = (uint2)(w.twice_small.x, -w.twice_small.y);
   Value product = {three_products(x, w.sum, y, w.difference, y - x, w.imaginary), mul31(a.small, twice_small)};
   return product;
 }
@@ -99,23 +100,28 @@ BULKY Value sqr_sub(Value a, Value less) {
   return result;
 }
 
-INLINE Factor nudge(Factor w, Factor by) { return as_factor(mul(as_value(w), by)); }
+INLINE Factor corrected(Value w, Factor by) { return as_factor(mul(w, by)); }
 
 // From size 3, the result is below 2p.
-INLINE Value quarter(Value a) { return value(quarter61(a.big.x), quarter61(a.big.y), right31(a.small.x, 2), right31(a.small.y, 2)); }
+INLINE Value quarter(Value a) {
+  return value(quarter61(a.big.x), quarter61(a.big.y), right31(positive31(a.small.x), 2), right31(positive31(a.small.y), 2));
+}
 
 // ---- Memory. The two fields lie in separate planes.
 
-#define FACTOR_CELLS 2
+#define FACTOR_VECTORS 2
 
-INLINE Multiplier stored_multiplier(ulong parts) { return multiplier_of(parts, parts >> 32); }
+// The last products of a row take long enough to hide its stores, if these are spread among them.
+#define TWIDDLES_AHEAD 2
+
+INLINE Multiplier stored_multiplier(ulong parts) { return multiplier_of(halves(parts).x, halves(parts).y); }
 
 INLINE Factor load_factor(global const ulong2 *table, size_t at) {
   ulong2 first = load_table16(table + 2 * at), second = load_table16(table + 2 * at + 1);
   Multiplier difference = stored_multiplier(first.x), imaginary = stored_multiplier(second.x);
   ulong y = joined_signed(imaginary) + P61;
   uint2 twice_small = halves(second.y);
-  Factor w = {value(joined(difference) + y, y, twice_small.x / 2, twice_small.y / 2), difference, stored_multiplier(first.y), imaginary, twice_small};
+  Factor w = {value(joined(difference) + y, y, half31(twice_small.x), half31(twice_small.y)), difference, stored_multiplier(first.y), imaginary, twice_small};
   return w;
 }
 
@@ -134,23 +140,28 @@ INLINE void prefetch_value(global const ulong2 *data, size_t at) {
   prefetch_far((global const ulong *)(data + DATA_VALUES) + at);
 }
 
+INLINE void prefetch_values(global const ulong2 *data, size_t at, uint count, uint thread) {
+  prefetch_vectors(data + at, count, thread);
+  prefetch_vectors(data + DATA_VALUES + at / 2, count / 2, thread);
+}
+
 #if WHOLE_EXCHANGE
 #define PARTS 1
-INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
-  store_local_halves(cells + at, halves(a.big.x), halves(a.big.y));
-  ((local ulong *)(cells + PADDED_LENGTH))[at] = from_halves(a.small);
+INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) {
+  store_local_halves(lds + at.wide, halves(a.big.x), halves(a.big.y));
+  ((local ulong *)(lds + PADDED_LENGTH))[at.narrow] = from_halves(a.small);
 }
-INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
-  a->big = cells[at];
-  a->small = halves(((local ulong *)(cells + PADDED_LENGTH))[at]);
+INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
+  a->big = lds[at.wide];
+  a->small = halves(((local ulong *)(lds + PADDED_LENGTH))[at.narrow]);
 }
 #else
 #define PARTS 3
-INLINE void put_part(local ulong2 *cells, size_t at, Value a, uint part) {
-  ((local ulong *)cells)[at] = part == 0 ? a.big.x : part == 1 ? a.big.y : from_halves(a.small);
+INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) {
+  ((local ulong *)lds)[at.narrow] = part == 0 ? a.big.x : part == 1 ? a.big.y : from_halves(a.small);
 }
-INLINE void get_part(local ulong2 *cells, size_t at, Value *a, uint part) {
-  ulong x = ((local ulong *)cells)[at];
+INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
+  ulong x = ((local ulong *)lds)[at.narrow];
   if (part == 0) a->big.x = x;
   if (part == 1) a->big.y = x;
   if (part == 2) a->small = halves(x);
@@ -203,8 +214,8 @@ INLINE Carry end_sum(Sum sum, uint *worst) { return sum.low; }
 // |high|; at 2^30 the number would be mistaken for another.
 INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
   ulong big = fold61(left61(part ? a.big.y : a.big.x, weight.inverse_big));
-  uint twice_small = left31(part ? a.small.y : a.small.x, weight.inverse_small);
-  uint residue = sub31(add31(2 * (uint)big & P31, (uint)(big >> 30)), twice_small);
+  uint twice_small = left31(positive31(part ? a.small.y : a.small.x), weight.inverse_small);
+  uint residue = positive31(positive31((2 * (uint)big & P31) + (uint)(big >> 30) - P31) - twice_small);
   int high = residue - (residue >> 30) * P31;
   *worst = max(*worst, abs(high));
   sum.low += (long)big - high;
@@ -228,7 +239,7 @@ INLINE ulong weigh_big(Word word, Weight weight) { return right61(ones_complemen
 
 INLINE uint weigh_small(Word word, Weight weight) {
   ulong x = ones_complement(word);
-  return right31(add31((uint)x & P31, (uint)(x >> 31) & P31), weight.forward_small);
+  return right31(positive31(((uint)x & P31) + ((uint)(x >> 31) & P31) - P31), weight.forward_small);
 }
 
 INLINE Value weigh(Words words, Weight even, Weight odd) {

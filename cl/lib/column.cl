@@ -21,10 +21,10 @@ typedef struct {
 #define BORDERS ((volatile global uint *)(scratch + BORDERS_AT))
 #define ROUNDOFF ((volatile global uint *)(scratch + ROUNDOFF_AT))
 
-INLINE Line open_column(local ulong2 *cells, global const ulong2 *tables) {
+INLINE Line open_column(local ulong2 *lds, global const ulong2 *tables) {
   global const uint *mirror = (global const uint *)(tables + MIRROR_AT);
-  Line line = open_line(cells, tables + WIDTH_TWIDDLES_AT);
-  line.mirror = (uint2)(mirror[line.thread], mirror[LAST(fly)(line, MIRROR_ROUNDS - 1)]);
+  Line line = open_line(lds, tables + WIDTH_TWIDDLES_AT);
+  line.mirror = (uint2)(mirror[line.thread], mirror[LAST(butterfly_number)(line, MIRROR_ROUNDS - 1)]);
   return line;
 }
 
@@ -44,8 +44,8 @@ INLINE void prefetch_weights(global const ulong2 *tables, Line line, uint column
 INLINE uint word_bits(Weight weight, const Digits *digits) { return digits->small_bits + (weight.phase < digits->big_below); }
 
 INLINE size_t column_place(Line line, uint round, uint column) {
-  uint fly = LAST(fly)(line, round);
-  return place(band_row(fly), column, twin_of(fly));
+  uint number = LAST(butterfly_number)(line, round);
+  return place(band_row(number), STORED_COLUMN(column), twin_of(number));
 }
 
 INLINE void load_column(Value *u, global const ulong2 *data, Line line, uint column) {
@@ -55,16 +55,16 @@ INLINE void load_column(Value *u, global const ulong2 *data, Line line, uint col
   }
 }
 
+// The two walks that share a tile each fetch half of it.
 INLINE void prefetch_column(global const ulong2 *data, Line line, uint column) {
-  UNROLL for (uint i = 0; i < (BANDS * BAND_SLOTS / 2 + THREADS - 1) / THREADS; ++i) {
-    uint slot = 2 * (line.thread + i * THREADS);
-    if (slot < BANDS * BAND_SLOTS) prefetch_value(data, place(slot, column, 0));
-  }
+  uint stored = STORED_COLUMN(column), half_tile = BANDS * BAND_SLOTS * 2;
+  prefetch_values(data, place(0, stored, 0) / 8 * 8 + stored / APART % 2 * half_tile, half_tile, line.thread);
 }
 
 INLINE void inverse_column(Value *u, Line line) {
   LAST(butterflies)(u, line, true);
   LAST(leave)(u, line);
+  FIRST(butterflies)(u, line, true);
 }
 
 // Weights and transforms the words of a column, and stores the result, unreduced, if it is `wanted`.
@@ -77,18 +77,18 @@ INLINE void forward_column(global ulong2 *data, Line line, uint column, bool wan
     u[i] = weigh(pairs[i], weight_product(first, digits->steps[2 * i]), weight_product(first, digits->steps[2 * i + 1]));
   }
   LAST(enter)(u, line);
-  LAST(butterflies)(u, line, false);
   if (!wanted) return;
+  // The stores of one butterfly leave while the next is computed.
   UNROLL for (uint round = 0; round < MIRROR_ROUNDS; ++round) {
+    LAST(butterfly)(u, line, round, false);
     size_t at = column_place(line, round, column);
     UNROLL for (uint i = 0; i < BANDS; ++i) store_value(data, at + i * BAND_STEP, u[round * BANDS + i]);
-  }
-  // The first two butterflies are their own mirrors: their twins are among their own outputs.
-  if (line.thread < 2) {
-    size_t at = column_place(line, 0, column) + 1;
-    UNROLL for (uint i = 0; i < BANDS; ++i) {
-      uint band = line.thread ? BANDS - 1 - i : (BANDS - i) % BANDS;
-      store_value(data, at + band * BAND_STEP, conjugate_if(u[i], true));
+    // The first two butterflies are their own mirrors: their twins are among their own outputs.
+    if (round == 0 && line.thread < 2) {
+      UNROLL for (uint i = 0; i < BANDS; ++i) {
+        uint band = line.thread ? BANDS - 1 - i : (BANDS - i) % BANDS;
+        store_value(data, at + 1 + band * BAND_STEP, conjugate_if(u[i], true));
+      }
     }
   }
 }
@@ -107,9 +107,7 @@ INLINE void carry_column(Words *pairs, Carry *carry, const Value *u, Weight firs
 
 // Takes up words that were rounded before their carry was known. What is left of the carry after
 // the first word is small, and stays in the second.
-INLINE void resume_column(Words *pairs, volatile global Words *words, size_t row_step, const Carry *carry,
-                          Line line, Weight first, const Digits *digits) {
-  UNROLL for (uint i = 0; i < PAIRS; ++i) pairs[i] = words[((size_t)line.thread + i * THREADS) * row_step];
+INLINE void resume_column(Words *pairs, const Carry *carry, Weight first, const Digits *digits) {
   UNROLL for (uint i = 0; i < PAIRS; ++i) {
     Words pair = pairs[i];
     Sum sum = add_word(start_sum(carry[i]), pair.x);

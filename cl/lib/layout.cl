@@ -8,6 +8,13 @@
 // with BAND_SLOTS of room each. TILE columns interleave in steps of two slots, so that the width
 // pass and the height pass both use half of each cache line that they touch. The other half should
 // be in use at the same time, so the columns of a tile lie APART, at the same step of two walks.
+//
+// Where COLUMNS is ODD times a power of two, SPAN, the pair of words m is indexed by m mod ODD and
+// m mod (WIDTH * SPAN) instead (Good, 1958; Thomas, 1963), so that the stages of odd radix need no
+// twiddles. The pair then stands in row m / SPAN mod WIDTH of its column, and the column in memory
+// at STORED_COLUMN, whose digits are its remainders. Otherwise ODD is 1, and all is in natural order.
+
+#define SPAN (COLUMNS / ODD)
 
 // x % n where x / n is needed too. For that pair the compiler emits an instruction that Oclgrind
 // 21.10 cannot follow.
@@ -23,8 +30,11 @@ INLINE size_t place(uint slot, uint column, uint twin) {
 #define BAND_STEP ((size_t)BAND_SLOTS * 2 * TILE)
 #define COLUMN_STEP(columns) ((size_t)(columns) * BANDS * BAND_SLOTS * 2)
 
+// The number of the pair of words in a row and a column.
+INLINE uint pair_at(uint row, uint column) { return (row - column / SPAN) * ODD_INVERSE % WIDTH * COLUMNS + column; }
+
 // Fetching ahead into L2 saves 5% on an H100 once the data outgrows that cache.
-#define PREFETCH (NVIDIA == 90 && APART > 1)
+#define PREFETCH (NVIDIA && APART > 1)
 
 // A launch costs the host time for each buffer, so every register has a copy of the tables behind its
 // spectrum. The width pass takes the original: with the copy it spills, and was 1% slower on an H100.

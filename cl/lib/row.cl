@@ -8,12 +8,12 @@
 // The last group may have lines to spare. They go through the motions on zeros.
 INLINE bool is_row(uint index) { return ROWS * MIDDLE % LINES == 0 || index < ROWS * MIDDLE; }
 
-INLINE Line open_row(local ulong2 *cells, global const ulong2 *data, uint index) {
-  Line line = open_line(cells, tables_of(data) + HEIGHT_TWIDDLES_AT);
-  line.own = tables_of(data) + OWN_TWIDDLES_AT + (size_t)(is_row(index) ? index : 0) * (OWN_FACTORS * FACTOR_CELLS);
-  UNROLL for (uint done = 0; done < OWN_FACTORS * FACTOR_CELLS; done += 2 * THREADS) {
-    uint cell = done + 2 * line.thread;
-    if (cell < OWN_FACTORS * FACTOR_CELLS) prefetch_near(line.own + cell);
+INLINE Line open_row(local ulong2 *lds, global const ulong2 *data, uint index) {
+  Line line = open_line(lds, tables_of(data) + HEIGHT_TWIDDLES_AT);
+  line.own = tables_of(data) + OWN_TWIDDLES_AT + (size_t)(is_row(index) ? index : 0) * (OWN_FACTORS * FACTOR_VECTORS);
+  UNROLL for (uint done = 0; done < OWN_FACTORS * FACTOR_VECTORS; done += 2 * THREADS) {
+    uint vector = done + 2 * line.thread;
+    if (vector < OWN_FACTORS * FACTOR_VECTORS) prefetch_near(line.own + vector);
   }
   return line;
 }
@@ -44,11 +44,20 @@ INLINE void prefetch_row(global const ulong2 *data, Line line, uint index) {
   }
 }
 
-INLINE void store_row(global ulong2 *data, Line line, uint index, const Value *u) {
+// The inverse of the first stage. A load cannot overtake a store, so twiddles that are loaded only
+// a little ahead keep the stores among the products.
+INLINE void store_row(global ulong2 *data, Line line, uint index, Value *u) {
   UNROLL for (uint round = 0; round < FIRST(rounds); ++round) {
     if (!is_row(index) || !FIRST(busy)(line, round)) continue;
-    size_t at = row_place(line, round, index);
-    UNROLL for (uint i = 0; i < FIRST(radix); ++i) store_value(data, at + i * ROW_STEP, u[round * FIRST(radix) + i]);
+    Value *v = u + round * FIRST(radix);
+    Factor w[FIRST(radix)];
+    UNROLL for (uint i = 1; i <= TWIDDLES_AHEAD; ++i) FIRST(twiddle)(w, i, line, round, true);
+    FIRST(inverse_transform)(v);
+    size_t at = row_place(line_afresh(line), round, afresh(index));
+    UNROLL for (uint i = 0; i < FIRST(radix); ++i) {
+      store_value(data, at + i * ROW_STEP, FIRST(untwiddled)(v, w, i));
+      if (i) FIRST(twiddle)(w, i + TWIDDLES_AHEAD, line, round, true);
+    }
   }
 }
 
@@ -68,6 +77,13 @@ INLINE Value times_share(Value a, Factor w, uint k) {
 #endif
 }
 
+// The point at which a last butterfly's first output evaluates the row: its twiddle, times the
+// block's root of odd order.
+INLINE Factor first_point(Factor twiddle, Line line, uint round) {
+  if (ODD == 1) return twiddle;
+  return as_factor(mul(as_value(twiddle), load_factor(line.own, ODD_ROOTS_AT + LAST(butterfly_number)(line, round) / BLOCKS)));
+}
+
 // The last forward stage, the product with `other` or else the square, and the first inverse
 // stage. `other` is at the input of the last stage too.
 INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
@@ -83,21 +99,22 @@ INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
       LAST(split)(p2, w);
       LAST(split)(q2, w);
     }
+    Factor point = first_point(w[1], line, round);
     UNROLL for (uint i = 0; i < LAST(radix); ++i) {
       Value a = reduce(p[i]), b = reduce(q[i]);
       if (squaring) {
-        Value e = times_share(sqr(difference(a, b)), w[1], i);
+        Value e = times_share(sqr(difference(a, b)), point, i);
         p[i] = sqr_sub(a, e);
         q[i] = sqr_sub(b, e);
       } else {
         Value a2 = reduce(p2[i]), b2 = reduce(q2[i]);
-        Value e = times_share(mul(difference(a, b), as_factor(reduce(difference(a2, b2)))), w[1], i);
+        Value e = times_share(mul(difference(a, b), as_factor(reduce(difference(a2, b2)))), point, i);
         p[i] = reduce(difference(mul(a, as_factor(a2)), e));
         q[i] = reduce(difference(mul(b, as_factor(b2)), e));
       }
     }
     // Twiddles that are only loaded are cheaper to load again than to hold.
-    if (OWN_INVERSE || !HAS_COMMON) LAST(twiddles)(w, line, round, true);
+    if (!HAS_COMMON) LAST(twiddles)(w, line, round, true);
     LAST(merge)(p, w);
     LAST(merge)(q, w);
   }

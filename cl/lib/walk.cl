@@ -1,35 +1,24 @@
 // A walk is a run of neighbouring columns that one line takes in order, with the carries of its
 // rows in registers. The first column of a walk lacks its carries: its words are set aside, to be
-// resumed with the carries that the walk before ends with. The last walk feeds the first, one row on.
+// resumed with the carries that the walk before ends with. After each SPAN they move one row on.
 
 typedef struct {
   uint index, first, columns;
   uint next_group, next_index;
 } Walk;
 
-// The columns form RUNS equal runs, and each run is dealt evenly to its share of the launch's
-// groups. A group's walks are equally long, and the longer ones come first in the launch.
-#define RUNS (APART > 1 ? COLUMNS / APART : 1)
-
-// An H100 starts its first 8 groups on multiprocessors that then get a full share of the rest.
-INLINE uint walking_group(void) {
-  uint group = get_group_id(0), groups = get_num_groups(0);
-  return NVIDIA == 90 && groups > 8 ? group - 8 + (group < 8 ? groups : 0) : group;
-}
-
-INLINE Walk own_walk(void) {
-  uint group = walking_group(), run = rest(group, RUNS), piece = group / RUNS, pieces = get_num_groups(0) / RUNS;
-  uint each = COLUMNS / RUNS / LINES / pieces, extra = COLUMNS / RUNS / LINES - each * pieces;
-  Walk walk;
-  walk.index = group * LINES + line_in_group();
-  walk.columns = each + (piece < extra);
-  walk.first = run * (COLUMNS / RUNS) + (piece * each + min(piece, extra)) * LINES + line_in_group() * walk.columns;
-  walk.next_group = piece + 1 < pieces ? group + RUNS : (run + 1) % RUNS;
+// A group's walks are equally long and follow each other. src/plan/walks.rs deals them, unless the
+// launch has a line for every column: a small transform would feel the wait for that table.
+INLINE Walk own_walk(global const ulong2 *tables) {
+  uint group = get_group_id(0);
+  uint4 dealt = (uint4)(group * LINES, 1, group + 1 < COLUMNS / LINES ? group + 1 : 0, 0);
+  if (get_num_groups(0) < COLUMNS / LINES) dealt = ((global const uint4 *)(tables + WALKS_AT))[group];
+  Walk walk = {group * LINES + line_in_group(), dealt.x + line_in_group() * dealt.y, dealt.y, dealt.z, 0};
   walk.next_index = walk.index + 1 + (line_in_group() == LINES - 1) * (walk.next_group - group - 1) * LINES;
   return walk;
 }
 
-INLINE bool is_last(Walk walk) { return walk.first + walk.columns == COLUMNS; }
+INLINE bool ends_span(Walk walk) { return (walk.first + walk.columns) % SPAN == 0; }
 
 INLINE void clear_carries(Carry *carry) {
   UNROLL for (uint i = 0; i < PAIRS; ++i) carry[i] = 0;
@@ -40,9 +29,14 @@ INLINE void set_words_aside(volatile global Words *words, Walk walk, Line line, 
   UNROLL for (uint i = 0; i < PAIRS; ++i) STORE_PAIR(words + i * THREADS, pairs[i]);
 }
 
+INLINE void fetch_words(Words *pairs, volatile global Words *words, uint index, Line line) {
+  words += index * WIDTH + line.thread;
+  UNROLL for (uint i = 0; i < PAIRS; ++i) pairs[i] = words[i * THREADS];
+}
+
 INLINE void pass_carries_on(volatile global Carry *carries, Walk walk, Line line, const Carry *carry) {
   carries += walk.next_index * WIDTH;
-  UNROLL for (uint i = 0; i < PAIRS; ++i) carries[(line.thread + i * THREADS + is_last(walk)) % WIDTH] = carry[i];
+  UNROLL for (uint i = 0; i < PAIRS; ++i) carries[(line.thread + i * THREADS + ends_span(walk)) % WIDTH] = carry[i];
 }
 
 INLINE void fetch_carries(Carry *carry, volatile global Carry *carries, uint index, Line line) {

@@ -2,10 +2,7 @@
 //!
 //! The unit is one arithmetic instruction of one thread.
 
-use super::{Arithmetic, Hardware, Line, Pass, Plan, Stage, Tiles};
-
-/// 32-bit registers in a compute unit.
-pub const UNIT_REGISTERS: u32 = 65_536;
+use super::{Arithmetic, Hardware, LinePlan, Pass, Plan, Stage, Tiles};
 
 /// Reading and writing a value once.
 const MEMORY: f64 = 40.0;
@@ -15,14 +12,14 @@ const LAUNCH: f64 = 250_000.0;
 const CACHE_BYTES: u64 = 28 << 20;
 
 /// The registers that a thread needs to run without spilling.
-pub fn registers(line: &Line, pass: Pass, arithmetic: Arithmetic) -> u32 {
+pub fn registers(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> u32 {
     let points = line.points(pass);
     match arithmetic {
         // The carries need room too. Wider groups do better with two at once and a few spills.
         Arithmetic::Fp64 if pass == Pass::Width && points == 16 && line.group() <= 128 => 168,
         Arithmetic::Fp64 => (32 + 6 * points).next_multiple_of(8),
         // A group that would be alone on its unit does better with a second one and some spills.
-        Arithmetic::Ntt if pass == Pass::Height && (257..=384).contains(&line.group()) => 80,
+        Arithmetic::Ntt if pass == Pass::Height && (257..=320).contains(&line.group()) => 96,
         Arithmetic::Ntt => 128,
     }
 }
@@ -38,15 +35,16 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
             butterfly[stage.radix as usize] + twiddled * (4.0 + 4.0 / f64::from(stage.twins))
         }
         Arithmetic::Ntt => {
-            let butterfly = [0., 0., 4., 12., 4., 0., 5., 17., 6., 15.];
-            let nudges = if stage.has_common && stage.has_own { 1.0 / f64::from(stage.twins) } else { 0.0 };
-            2.0 * (butterfly[stage.radix as usize] + 11.0 * twiddled * (1.0 + nudges))
+            let butterfly = [0., 0., 2., 7., 4., 0., 0., 17., 6., 16.];
+            let corrections =
+                if stage.has_common && stage.has_own { 1.0 / f64::from(stage.twins) } else { 0.0 };
+            2.0 * (butterfly[stage.radix as usize] + 11.0 * twiddled * (1.0 + corrections))
         }
     }
 }
 
 /// What was measured to slow a line down and is not counted in instructions, as a factor.
-fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
+fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> f64 {
     let (first, last) = (line.radices[0], line.last_radix());
     let penalty = |applies: bool, factor: f64| if applies { factor } else { 1.0 };
     let (fp64, warps) = (arithmetic == Arithmetic::Fp64, line.group().div_ceil(32) * line.resident);
@@ -57,27 +55,30 @@ fn handicap(line: &Line, pass: Pass, arithmetic: Arithmetic) -> f64 {
         * penalty(!line.whole, 1.04)
         * penalty(line.points(pass) > 16, 1.08)
         // An odd second radix rules out tiles of columns apart.
-        * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2), 1.05)
+        * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2) && line.coprime_stages() == 0, 1.05)
         * penalty(line.radices.contains(&2), 1.05)
-        * penalty(!fp64 && line.radices.contains(&7), 1.1)
         * if fp64 { 1.0001f64 } else { 1.01 }.powi(group_barriers)
         // Integer kernels are bound by arithmetic, so the fullest quarter of a unit sets the pace.
         * penalty(!fp64, (f64::from(warps.next_multiple_of(4)) / f64::from(warps)).powf(0.75))
         * penalty(pass == Pass::Width && last == 16, 1.04)
         * penalty(pass == Pass::Width && first == 16 && line.group() > 128, 1.08)
         * penalty(pass == Pass::Height && fp64 && last < 8, 1.02)
+        // These ends of a line leave 8-byte parts on the same banks, or take two short rounds.
+        * penalty(!fp64 && pass == Pass::Width && line.radices.ends_with(&[4, 4]), 1.015)
+        * penalty(!fp64 && line.coprime_stages() > 0 && line.radices.ends_with(&[4, 4]), 1.015)
         // Among equals, a large radix first: the later ones have more twiddles to load.
         * line.radices.windows(2).map(|pair| penalty(pair[0] < pair[1], 1.001)).product::<f64>()
 }
 
 /// The time in which a compute unit does its share of `count` lines, there and back.
-pub fn of_line(line: &Line, pass: Pass, arithmetic: Arithmetic, count: u32, hardware: Hardware) -> f64 {
+pub fn of_line(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, count: u32, hardware: Hardware) -> f64 {
     let (lanes, saved) = (line.threads.min(32), if arithmetic == Arithmetic::Fp64 { 0.7 } else { 0.2 });
     let in_stage = |stage: &Stage| {
         // Threads without a butterfly take up room. An idle warp saves its time in FP64, but little
         // with integers, where the other quarters of its unit take as long as before.
-        let with_idle =
-            |unit: u32| f64::from(stage.flies().next_multiple_of(unit)) / f64::from(stage.flies());
+        let with_idle = |unit: u32| {
+            f64::from(stage.butterflies().next_multiple_of(unit)) / f64::from(stage.butterflies())
+        };
         (of_stage(stage, arithmetic) + EXCHANGE)
             * (saved * with_idle(lanes) + (1.0 - saved) * with_idle(line.threads))
     };
@@ -101,9 +102,9 @@ pub fn of_line(line: &Line, pass: Pass, arithmetic: Arithmetic, count: u32, hard
 /// A middle pass is fastest on whole cache lines, so without tiles.
 pub fn suits_tiles(plan: &Plan, hardware: Hardware) -> bool {
     let at_once = hardware.compute_units * plan.width.resident;
-    // Integers gain 3% already at 2M words, but lose as much at 2.25M, where the height pass spills.
-    let early = plan.arithmetic == Arithmetic::Ntt && plan.size().words.is_power_of_two();
-    let large = plan.spectrum_bytes() > if early { CACHE_BYTES * 3 / 4 } else { CACHE_BYTES };
+    // Integers gain 3% already at 2M words.
+    let early = plan.arithmetic == Arithmetic::Ntt;
+    let large = plan.spectrum_bytes() > if early { CACHE_BYTES * 5 / 6 } else { CACHE_BYTES };
     match plan.tiles {
         Tiles::None => true,
         _ if plan.middle > 1 => false,

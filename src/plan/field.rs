@@ -20,10 +20,6 @@ impl<const P: u64> Element<P> {
         Self { real: real % P, imaginary: 0 }
     }
 
-    pub fn conjugate(self) -> Self {
-        Self { real: self.real, imaginary: (P - self.imaginary) % P }
-    }
-
     pub fn times(self, other: Self) -> Self {
         let dot = |a: u64, x: u64, b: u64, y: u64| {
             let sum = u128::from(a) * u128::from(x) + u128::from(b) * u128::from(y);
@@ -42,8 +38,10 @@ impl<const P: u64> Element<P> {
         })
     }
 
+    /// For a small number: some multiple of P is one short of a multiple of it.
     pub fn inverse_of(real: u64) -> Self {
-        Self::of(real).power(u128::from(P - 2))
+        let (real, above) = (u128::from(real), |times| times * u128::from(P) + 1);
+        Self::of((0..real).map(above).find(|sum| sum % real == 0).map_or(0, |sum| (sum / real) as u64))
     }
 }
 

@@ -1,28 +1,31 @@
 //! Which transform runs an exponent, and the numbers that it needs. Pure functions: nothing here
 //! sees a device.
 
+mod coprime;
 mod cost;
 mod field;
 mod fixed;
 mod ladder;
 mod numbers;
+mod padding;
 mod request;
 mod search;
 mod shape;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod walks;
 mod words;
 
 pub use crate::residue::MAX_EXPONENT;
 pub use ladder::{Size, ladder};
 pub use numbers::{Numbers, Wave, numbers};
 pub use request::{Arithmetic, Carry, FftSpec, Request};
-pub use search::{Hardware, Width, plans, sizes};
+pub use search::{Grouping, Hardware, plans, sizes};
 #[cfg(test)]
 pub use shape::radices;
-pub use shape::{Line, Pass, Plan, Stage, Tiles};
-pub use tables::CELL_BYTES;
+pub use shape::{LinePlan, Pass, Plan, Stage, Tiles};
+pub use tables::VECTOR_BYTES;
 pub use words::Digits;
 
 /// Smaller exponents run on the CPU engine.

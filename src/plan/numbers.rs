@@ -10,12 +10,10 @@ use std::sync::LazyLock;
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
     Forward,
-    /// The argument of `nudge`.
-    Nudge,
-    /// The conjugate of the inverse, divided by an odd number, for `mul_conjugate`.
-    Inverse {
-        over: u64,
-    },
+    /// The second argument of `corrected`.
+    Correction,
+    /// The root over an odd number.
+    Divided(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,11 +25,10 @@ pub enum Wave {
 }
 
 pub trait Numbers: Sync {
-    /// Whether every root's inverse is its conjugate. If not, the inverses need tables of their
-    /// own, and those of the first height stage also undo the odd factor of the transform's scale.
+    /// Whether the roots of odd order have their conjugates as inverses. If not, they are real.
     fn is_unitary(&self) -> bool;
-    /// Cells of 16 bytes in a `Factor`.
-    fn factor_cells(&self) -> u64;
+    /// Vectors of 16 bytes in a `Factor`.
+    fn factor_vectors(&self) -> u64;
     /// Appends a `Factor`.
     fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role);
     /// The first two fields of a `Weight` for 2^(r/n), its inverse divided by `scale`. Only
@@ -72,13 +69,13 @@ impl Numbers for Fp64 {
         true
     }
 
-    fn factor_cells(&self) -> u64 {
+    fn factor_vectors(&self) -> u64 {
         1
     }
 
     fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role) {
         let (cos, sin) = fixed::cos_sin(n - k % n, n);
-        let cos = if matches!(role, Role::Nudge) { cos.minus_one() } else { cos };
+        let cos = if matches!(role, Role::Correction) { cos.minus_one() } else { cos };
         table.extend([cos.to_f64().to_bits(), sin.to_f64().to_bits()]);
     }
 
@@ -112,9 +109,8 @@ struct Ntt {
 
 fn in_role<const P: u64>(roots: &Roots<P>, k: u64, n: u64, role: Role) -> Element<P> {
     match role {
-        Role::Forward | Role::Nudge => roots.get(k, n),
-        Role::Inverse { over: 1 } => roots.get(n - k % n, n).conjugate(),
-        Role::Inverse { over } => roots.get(n - k % n, n).conjugate().times(Element::inverse_of(over)),
+        Role::Forward | Role::Correction => roots.get(k, n),
+        Role::Divided(by) => roots.get(k, n).times(Element::inverse_of(by)),
     }
 }
 
@@ -130,7 +126,7 @@ impl Numbers for Ntt {
         false
     }
 
-    fn factor_cells(&self) -> u64 {
+    fn factor_vectors(&self) -> u64 {
         2
     }
 
@@ -142,11 +138,12 @@ impl Numbers for Ntt {
             let part = |shift: u32| ((x >> shift & P31) as u32).wrapping_sub((offset >> shift & P31) as u32);
             u64::from(part(0)) | u64::from(part(31)) << 32
         };
+        let twice = |x: u64| (2 * (x + (x >> 30))) % (1 << 32);
         table.extend([
             parts(big.real + P61 - big.imaginary, 0),
             parts(big.real + big.imaginary, 0),
             parts(big.imaginary, 1 << 30 | 1 << 60),
-            small.real << 1 | small.imaginary << 33,
+            twice(small.real) | twice(small.imaginary) << 32,
         ]);
     }
 

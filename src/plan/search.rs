@@ -1,7 +1,7 @@
 //! Lists the plans that fit an exponent, a request and a device, the likely fastest first.
 
 use super::shape::radices;
-use super::{Arithmetic, Carry, FftSpec, Line, MAX_EXPONENT, Pass, Plan, Size, Tiles, cost, ladder};
+use super::{Arithmetic, Carry, FftSpec, LinePlan, MAX_EXPONENT, Pass, Plan, Size, Tiles, cost, ladder};
 use crate::residue::Exponent;
 
 /// What the planner knows of a device.
@@ -12,12 +12,16 @@ pub struct Hardware {
     pub group_local: u64,
     /// The local memory that the groups on one compute unit share.
     pub unit_local: u64,
+    /// 32-bit registers in a compute unit.
+    pub unit_registers: u32,
+    /// The fewest registers with which its compiler does well for a thread, in each [`Pass`].
+    pub least_registers: [u32; 2],
     pub compute_units: u32,
 }
 
 /// How wide the work-groups are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Width {
+pub enum Grouping {
     /// Filled with lines up to this many threads.
     Filled(u32),
     /// As few lines to a group as will do.
@@ -52,17 +56,22 @@ pub fn sizes(
 }
 
 /// The best plan for each shape of each size, the likely fastest first.
-pub fn plans(sizes: impl Iterator<Item = Size>, hardware: Hardware, width: Width, carry: Carry) -> Vec<Plan> {
+pub fn plans(
+    sizes: impl Iterator<Item = Size>,
+    hardware: Hardware,
+    grouping: Grouping,
+    carry: Carry,
+) -> Vec<Plan> {
     let shapes =
-        |size: Size| Search { arithmetic: size.arithmetic, hardware, width }.shapes(size.words, carry);
+        |size: Size| Search { arithmetic: size.arithmetic, hardware, grouping }.shapes(size.words, carry);
     let mut found: Vec<(f64, Plan)> =
         sizes.flat_map(shapes).map(|plan| (cost::of_plan(&plan, hardware), plan)).collect();
-    // A width is honoured wherever the transform can fill it, in both passes if possible.
-    let unfilled = |plan: &Plan| match width {
-        Width::Filled(group) => {
+    // A group size is honoured wherever the transform can fill it, in both passes if possible.
+    let unfilled = |plan: &Plan| match grouping {
+        Grouping::Filled(group) => {
             (group - plan.width.group(), plan.middle > 1, plan.height.group() * 2 <= group)
         }
-        Width::Narrow => (0, false, false),
+        Grouping::Narrow => (0, false, false),
     };
     found.sort_by(|a, b| unfilled(&a.1).cmp(&unfilled(&b.1)).then(a.0.total_cmp(&b.0)));
     found.into_iter().map(|(_, plan)| plan).collect()
@@ -71,7 +80,7 @@ pub fn plans(sizes: impl Iterator<Item = Size>, hardware: Hardware, width: Width
 struct Search {
     arithmetic: Arithmetic,
     hardware: Hardware,
-    width: Width,
+    grouping: Grouping,
 }
 
 impl Search {
@@ -86,7 +95,7 @@ impl Search {
             for &middle in middles.filter(|&&middle| row_length.is_multiple_of(2 * middle)) {
                 let rows = (column_length / 2 + 1) * middle;
                 let Some(height) = self.best_line(Pass::Height, row_length / middle, rows) else { continue };
-                let plan = Plan {
+                let mut plan = Plan {
                     arithmetic: self.arithmetic,
                     width: width.clone(),
                     middle,
@@ -94,6 +103,9 @@ impl Search {
                     tiles: Tiles::None,
                     carry,
                 };
+                if plan.odd() == 1 && plan.height.coprime_stages() > 0 {
+                    plan.height.own_stages = 2;
+                }
                 let tiled = [Tiles::Apart, Tiles::Neighbours, Tiles::None]
                     .map(|tiles| Plan { tiles, ..plan.clone() });
                 found.extend(
@@ -105,7 +117,7 @@ impl Search {
     }
 
     /// The cheapest way to transform `count` lines of `length` values.
-    fn best_line(&self, pass: Pass, length: u32, count: u32) -> Option<Line> {
+    fn best_line(&self, pass: Pass, length: u32, count: u32) -> Option<LinePlan> {
         let points: &[u32] = if self.arithmetic == Arithmetic::Fp64 { &[8, 12, 16, 18] } else { &[8, 9] };
         let mut schedules = Vec::new();
         let product = if pass == Pass::Height { length / 2 } else { length };
@@ -113,8 +125,8 @@ impl Search {
         let lines = schedules
             .iter()
             .flat_map(|radices| points.iter().filter_map(|&points| self.line(pass, radices, points, count)));
-        let rank = |line: Line| {
-            let filled = pass == Pass::Height || self.width == Width::Filled(line.group());
+        let rank = |line: LinePlan| {
+            let filled = pass == Pass::Height || self.grouping == Grouping::Filled(line.group());
             (!filled, cost::of_line(&line, pass, self.arithmetic, count, self.hardware), line)
         };
         lines.map(rank).min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|best| best.2)
@@ -135,20 +147,31 @@ impl Search {
     }
 
     /// The line with these radices in which a thread holds at most `points` values, if it fits.
-    fn line(&self, pass: Pass, radices: &[u32], points: u32, count: u32) -> Option<Line> {
+    fn line(&self, pass: Pass, radices: &[u32], points: u32, count: u32) -> Option<LinePlan> {
         let last = radices.len() - 1;
-        let mut line = Line {
+        let odd: u32 = radices.iter().take_while(|&radix| radix % 2 == 1).product();
+        let even = radices.iter().product::<u32>() / odd;
+        let mut line = LinePlan {
             radices: radices.to_vec(),
             loads: (0..=last).map(|stage| self.loads(pass, stage)).collect(),
-            own_stages: if self.arithmetic == Arithmetic::Ntt { last } else { last.min(2) } as u32,
+            own_stages: match self.arithmetic {
+                // Coprime blocks share their twiddles, which keeps full tables for each row small.
+                _ if odd > 1 && even.is_power_of_two() && even <= 512 => last + 1,
+                Arithmetic::Fp64 => last.min(2),
+                Arithmetic::Ntt => last,
+            } as u32,
             threads: 1,
             lines: 1,
             whole: true,
             resident: 1,
         };
+        if self.arithmetic == Arithmetic::Ntt && !(odd * even).is_power_of_two() && line.coprime_stages() == 0
+        {
+            return None;
+        }
         for stage in line.stages(pass) {
             let rounds = Some(points / (stage.radix * stage.twins)).filter(|&rounds| rounds > 0)?;
-            line.threads = line.threads.max(stage.flies().div_ceil(rounds));
+            line.threads = line.threads.max(stage.butterflies().div_ceil(rounds));
         }
         if pass == Pass::Width && (radices[0] != points || ![points, points / 2].contains(&radices[last])) {
             return None;
@@ -158,9 +181,9 @@ impl Search {
         } else {
             line.threads.next_power_of_two()
         };
-        let (widest, wanted) = match self.width {
-            Width::Filled(group) => (group, group),
-            Width::Narrow => (512, line.threads.max(32)),
+        let (widest, wanted) = match self.grouping {
+            Grouping::Filled(group) => (group, group),
+            Grouping::Narrow => (512, line.threads.max(32)),
         };
         if line.threads > widest.min(self.hardware.max_group) {
             return None;
@@ -168,7 +191,10 @@ impl Search {
         let most_lines = (wanted.min(self.hardware.max_group) / line.threads).min(count);
         let usable =
             |lines: &u32| pass == Pass::Height || lines.is_power_of_two() && count.is_multiple_of(*lines);
-        (1..=most_lines).rev().filter(usable).find_map(|lines| self.fit(Line { lines, ..line.clone() }, pass))
+        (1..=most_lines)
+            .rev()
+            .filter(usable)
+            .find_map(|lines| self.fit(LinePlan { lines, ..line.clone() }, pass))
     }
 
     fn loads(&self, pass: Pass, stage: usize) -> u32 {
@@ -181,10 +207,11 @@ impl Search {
     }
 
     /// Settles the use of local memory and registers.
-    fn fit(&self, mut line: Line, pass: Pass) -> Option<Line> {
-        let registers = cost::registers(&line, pass, self.arithmetic);
+    fn fit(&self, mut line: LinePlan, pass: Pass) -> Option<LinePlan> {
+        let registers =
+            cost::registers(&line, pass, self.arithmetic).max(self.hardware.least_registers[pass as usize]);
         let by_registers =
-            (cost::UNIT_REGISTERS / (registers * line.group().next_multiple_of(32))).clamp(1, 32);
+            (self.hardware.unit_registers / (registers * line.group().next_multiple_of(32))).clamp(1, 32);
         let whole_bytes = line.local_bytes(pass, self.arithmetic);
         line.whole = whole_bytes <= self.hardware.group_local
             && whole_bytes * u64::from(by_registers) <= self.hardware.unit_local;

@@ -7,12 +7,14 @@ use super::{Arithmetic, Carry, Size};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+const MAX_RADIX: u32 = 18;
+
 /// The radices that have butterflies.
 pub fn radices(arithmetic: Arithmetic) -> &'static [u32] {
     match arithmetic {
         Arithmetic::Fp64 => &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18],
         // Longer ones make kernels that outgrow the instruction cache.
-        Arithmetic::Ntt => &[2, 3, 4, 6, 7, 8, 9],
+        Arithmetic::Ntt => &[2, 3, 4, 7, 8, 9],
     }
 }
 
@@ -26,7 +28,7 @@ pub enum Pass {
 
 /// How a pass transforms one line. The tuning file stores this.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Line {
+pub struct LinePlan {
     pub radices: Vec<u32>,
     /// For each stage, the powers of its twiddle that are loaded, as a mask; the rest are computed.
     pub loads: Vec<u32>,
@@ -55,10 +57,10 @@ pub enum Tiles {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     pub arithmetic: Arithmetic,
-    pub width: Line,
+    pub width: LinePlan,
     /// The radix of the third pass, or 1.
     pub middle: u32,
-    pub height: Line,
+    pub height: LinePlan,
     pub tiles: Tiles,
     pub carry: Carry,
 }
@@ -73,24 +75,25 @@ pub struct Stage {
     pub twins: u32,
     /// The last stage of the width pass, which pairs each block with its mirror.
     pub mirrored: bool,
+    /// Splits off an odd factor, without twiddles.
+    pub coprime: bool,
+    /// Its inverse twiddles also undo [`Plan::odd_scale`].
+    pub rescales: bool,
+    /// Different twiddles in this stage of one line.
+    pub twiddles: u32,
     pub loads: u32,
     pub has_common: bool,
     pub has_own: bool,
 }
 
 impl Stage {
-    pub fn flies(&self) -> u32 {
+    pub fn butterflies(&self) -> u32 {
         self.blocks * self.stride / self.twins
     }
 
     /// The values that each of so many threads has room for.
     fn held(&self, threads: u32) -> u32 {
-        self.flies().div_ceil(threads) * self.radix * self.twins
-    }
-
-    /// Different twiddles in this stage of one line.
-    pub fn twiddles(&self) -> u32 {
-        if self.mirrored { self.blocks / 2 + 1 } else { self.blocks }
+        self.butterflies().div_ceil(threads) * self.radix * self.twins
     }
 
     pub fn loaded_powers(self) -> impl Iterator<Item = u32> {
@@ -98,7 +101,7 @@ impl Stage {
     }
 }
 
-impl Line {
+impl LinePlan {
     pub fn length(&self, pass: Pass) -> u32 {
         self.radices.iter().product::<u32>() * if pass == Pass::Height { 2 } else { 1 }
     }
@@ -107,8 +110,15 @@ impl Line {
         self.threads * self.lines
     }
 
+    /// The stages, where the line is all that is known of its plan.
     pub fn stages(&self, pass: Pass) -> Vec<Stage> {
+        self.stages_after(pass, self.coprime_stages())
+    }
+
+    /// The stages, of which so many are coprime.
+    pub fn stages_after(&self, pass: Pass, coprime: usize) -> Vec<Stage> {
         let (mut blocks, length) = (1, self.length(pass));
+        let (odd, own): (u32, _) = (self.radices[..coprime].iter().product(), self.own_stages as usize);
         let stage = |(index, (&radix, &loads)): (usize, (&u32, &u32))| {
             let (last, height) = (index + 1 == self.radices.len(), pass == Pass::Height);
             let stage = Stage {
@@ -117,9 +127,12 @@ impl Line {
                 blocks,
                 twins: if last && height { 2 } else { 1 },
                 mirrored: last && !height,
+                coprime: index < coprime,
+                rescales: false,
+                twiddles: if last && !height { blocks / 2 + 1 } else { blocks.div_ceil(odd) },
                 loads,
-                has_common: index >= if height { self.own_stages as usize } else { 1 },
-                has_own: height,
+                has_common: index > coprime && (!height || index >= own),
+                has_own: height && index >= coprime,
             };
             blocks *= radix;
             stage
@@ -136,16 +149,6 @@ impl Line {
         self.radices.last().copied().unwrap_or(1)
     }
 
-    /// Local memory has a gap after this many values: those of one last butterfly, or of two short
-    /// ones, since eight neighbours take up all the banks.
-    pub fn pad_every(&self, pass: Pass) -> u32 {
-        match (pass, self.last_radix()) {
-            (Pass::Width, 4) => 8,
-            (Pass::Width, radix) => radix,
-            (Pass::Height, radix) => 2 * radix,
-        }
-    }
-
     /// Whether the exchange before a stage keeps each value within an aligned run of 32 threads.
     pub fn exchanges_within_32(&self, pass: Pass, stage: usize) -> bool {
         let stages = self.stages(pass);
@@ -160,29 +163,21 @@ impl Line {
     }
 
     /// Local memory for each value.
-    pub fn cell_bytes(&self, arithmetic: Arithmetic) -> u32 {
+    pub fn part_bytes(&self, arithmetic: Arithmetic) -> u32 {
         if self.whole { arithmetic.value_bytes() } else { 8 }
     }
 
     /// Local memory for a group, with room for the most that tiles or the fused carry's flags add.
     pub fn local_bytes(&self, pass: Pass, arithmetic: Arithmetic) -> u64 {
-        let tile_gaps = if self.whole && pass == Pass::Height { 14 * self.radices[0] } else { 0 };
+        let before_tiles: u32 = self.radices[..self.coprime_stages().max(1)].iter().product();
+        let tile_gaps = if self.whole && pass == Pass::Height { 14 * before_tiles } else { 0 };
         let values = self.length(pass) + self.length(pass) / self.pad_every(pass) + tile_gaps + 1;
-        u64::from(values * self.cell_bytes(arithmetic) * self.lines) + 16
+        u64::from(values * self.part_bytes(arithmetic) * self.lines) + 16
     }
 
-    /// The frequency, modulo the number of blocks, of the block at this place in a stage.
-    pub fn frequency(&self, stage: usize, mut block: u32) -> u32 {
-        self.radices[..stage].iter().rev().fold(0, |frequency, radix| {
-            let digit = block % radix;
-            block /= radix;
-            frequency * radix + digit
-        })
-    }
-
-    fn is_sound(&self, pass: Pass, arithmetic: Arithmetic) -> bool {
+    fn is_well_formed(&self, pass: Pass) -> bool {
         (2..=4).contains(&self.radices.len())
-            && self.radices.iter().all(|radix| radices(arithmetic).contains(radix))
+            && self.radices.iter().all(|radix| (2..=MAX_RADIX).contains(radix))
             && self.loads.len() == self.radices.len()
             && self.loads.iter().all(|loads| loads & 2 != 0)
             && (1..=self.radices.len() as u32).contains(&self.own_stages)
@@ -209,7 +204,7 @@ impl Arithmetic {
 }
 
 impl Plan {
-    pub fn line(&self, pass: Pass) -> &Line {
+    pub fn line(&self, pass: Pass) -> &LinePlan {
         match pass {
             Pass::Width => &self.width,
             Pass::Height => &self.height,
@@ -244,8 +239,8 @@ impl Plan {
 
     /// Everything that tells one plan from another.
     pub fn in_detail(&self) -> String {
-        let line = |line: &Line| {
-            let Line { radices, lines, threads, resident, .. } = line;
+        let line = |line: &LinePlan| {
+            let LinePlan { radices, lines, threads, resident, .. } = line;
             format!(
                 "{radices:?} {lines}x{threads} threads, {resident} at once{}",
                 if line.whole { "" } else { ", in parts" }
@@ -260,27 +255,14 @@ impl Plan {
         self.width.group().max(self.height.group())
     }
 
-    /// The distance between the two columns of a tile: half of what one first butterfly steps over.
+    /// The distance between the two columns of a tile: half of what the first butterfly steps over,
+    /// or the last coprime one.
     pub fn apart(&self) -> u32 {
-        if self.tiles == Tiles::Apart { self.height.stages(Pass::Height)[0].stride / 4 } else { 1 }
-    }
-
-    /// Runs of columns that no walk crosses.
-    pub fn runs(&self) -> u32 {
-        if self.tiles == Tiles::Apart { self.columns() / self.apart() } else { 1 }
-    }
-
-    /// Extra room in local memory between the columns of a tile, to put them on different banks.
-    pub fn tile_gap(&self, pass: Pass) -> u32 {
-        let (line, positions) = (self.line(pass), 2 * self.apart());
-        let wanted = pass == Pass::Height && self.tiles == Tiles::Apart && line.whole;
-        if wanted { (12 - (positions + positions / line.pad_every(pass)) % 8) % 8 } else { 0 }
-    }
-
-    pub fn padded_length(&self, pass: Pass) -> u32 {
-        let line = self.line(pass);
-        let tile_gaps = line.length(pass) / (2 * self.apart()) * self.tile_gap(pass);
-        (line.length(pass) + line.length(pass) / line.pad_every(pass) + tile_gaps).next_multiple_of(2)
+        match self.tiles {
+            Tiles::Apart if self.odd() > 1 => self.span() / 2,
+            Tiles::Apart => self.height.stages(Pass::Height)[0].stride / 4,
+            _ => 1,
+        }
     }
 
     pub fn bands(&self) -> u32 {
@@ -319,22 +301,40 @@ impl Plan {
         self.data_values() * u64::from(self.arithmetic.value_bytes())
     }
 
-    /// Whether the kernels can run this plan. A stored plan is checked before anything else is
-    /// derived from it.
-    pub fn is_sound(&self) -> bool {
-        let (width, height) = (&self.width, &self.height);
-        width.is_sound(Pass::Width, self.arithmetic)
-            && height.is_sound(Pass::Height, self.arithmetic)
-            && (self.middle == 1 || radices(self.arithmetic).contains(&self.middle))
+    /// Whether the numbers of a stored plan are such that anything can be derived from them.
+    pub fn is_well_formed(&self) -> bool {
+        let width = &self.width;
+        width.is_well_formed(Pass::Width)
+            && self.height.is_well_formed(Pass::Height)
+            && (1..=MAX_RADIX).contains(&self.middle)
             && self.column_length().is_power_of_two()
             && width.threads * width.radices[0] == self.column_length()
             && [self.bands(), 2 * self.bands()].contains(&width.radices[0])
             && width.threads >= 2
+    }
+
+    /// Whether the kernels can run this plan.
+    pub fn is_sound(&self) -> bool {
+        let (width, height) = (&self.width, &self.height);
+        let mut used = width.radices.iter().chain(&height.radices).chain([&self.middle]);
+        let loads_all = |stage: &Stage| stage.loaded_powers().count() as u32 == stage.radix - 1;
+        self.is_well_formed()
+            && used.all(|radix| *radix == 1 || radices(self.arithmetic).contains(radix))
+            && (self.arithmetic == Arithmetic::Fp64 || self.span().is_power_of_two())
             && (self.tiles == Tiles::None || height.stages(Pass::Height)[0].stride.is_multiple_of(4))
-            && (self.tiles != Tiles::Apart || self.apart() > 1 && height.radices[1].is_multiple_of(2))
+            && (self.tiles != Tiles::Apart || self.can_tile_apart())
             && (self.columns() / self.runs()).is_multiple_of(width.lines)
-            // Where the first stage's inverse twiddles carry a scale, none may be a product of others.
-            && (self.odd_scale() == 1 || height.stages(Pass::Height)[0].loaded_powers().count() as u32 == height.radices[0] - 1)
+            // Where inverse twiddles carry a scale, none may be a product of others.
+            && self.stages(Pass::Height).iter().all(|stage| !stage.rescales || loads_all(stage))
+    }
+
+    fn can_tile_apart(&self) -> bool {
+        self.apart() > 1
+            && if self.odd() > 1 {
+                self.middle == 1 && self.height.coprime_stages() + 1 < self.height.radices.len()
+            } else {
+                self.height.radices[1].is_multiple_of(2)
+            }
     }
 }
 

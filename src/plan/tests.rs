@@ -4,10 +4,22 @@ use super::*;
 use crate::residue::{Exponent, Residue};
 
 const ARITHMETICS: [Arithmetic; 2] = [Arithmetic::Fp64, Arithmetic::Ntt];
-const H100: Hardware =
-    Hardware { max_group: 1024, group_local: 200 << 10, unit_local: 200 << 10, compute_units: 132 };
-const HD_7850: Hardware =
-    Hardware { max_group: 256, group_local: 32 << 10, unit_local: 64 << 10, compute_units: 16 };
+const H100: Hardware = Hardware {
+    max_group: 1024,
+    group_local: 200 << 10,
+    unit_local: 200 << 10,
+    unit_registers: 65_536,
+    least_registers: [0; 2],
+    compute_units: 132,
+};
+const HD_7850: Hardware = Hardware {
+    max_group: 256,
+    group_local: 32 << 10,
+    unit_local: 64 << 10,
+    least_registers: [128; 2],
+    compute_units: 16,
+    ..H100
+};
 
 fn smallest_size(exponent: u64, arithmetic: Arithmetic) -> Size {
     sizes(Exponent::new(exponent).unwrap(), arithmetic, None).unwrap()[0]
@@ -35,14 +47,16 @@ fn large_sizes_are_close_together() {
 
 #[test]
 fn every_size_has_a_plan_within_the_limits_of_a_new_card_and_an_old_one() {
-    for (hardware, width) in [(H100, Width::Narrow), (HD_7850, Width::Filled(256))] {
+    for (hardware, grouping) in [(H100, Grouping::Narrow), (HD_7850, Grouping::Filled(256))] {
         for size in ARITHMETICS.into_iter().flat_map(ladder) {
-            let found = plans([size].into_iter(), hardware, width, Carry::Short);
+            let found = plans([size].into_iter(), hardware, grouping, Carry::Short);
             let plan = found.first().unwrap_or_else(|| panic!("{size:?} has no plan on {hardware:?}"));
             assert!(plan.is_sound() && plan.size() == size && plan.group() <= hardware.max_group, "{plan:?}");
             for pass in [Pass::Width, Pass::Height] {
                 let (line, claimed) = (plan.line(pass), plan.line(pass).local_bytes(pass, size.arithmetic));
-                let declared = plan.padded_length(pass) * line.cell_bytes(size.arithmetic) * line.lines;
+                let declared = plan.padded_length(pass) * line.part_bytes(size.arithmetic) * line.lines;
+                let last = line.length(pass) - 1;
+                assert!(plan.narrow_padding(pass).place(last) < plan.padded_length(pass), "{plan:?}");
                 assert!(u64::from(declared) < claimed && claimed <= hardware.group_local, "{plan:?}");
             }
             let transform = size.words / 2 * u64::from(size.arithmetic.value_bytes());
@@ -110,20 +124,26 @@ fn words_are_balanced_and_join_to_the_same_residue() {
 fn an_exchange_within_32_threads_takes_no_value_from_any_other_thread() {
     let mut checked = 0;
     let sizes = ARITHMETICS.into_iter().flat_map(ladder).filter(|size| size.words <= 1 << 22);
-    for plan in plans(sizes, H100, Width::Narrow, Carry::Short) {
+    for plan in plans(sizes, H100, Grouping::Narrow, Carry::Short) {
         for (pass, line) in [(Pass::Width, &plan.width), (Pass::Height, &plan.height)] {
             let stages = line.stages(pass);
-            // As `fly` and `position` in `cl/lib/stage.cl`, from a value back to its run of threads.
+            // As `butterfly` and `position` in `cl/lib/stage.cl`, from a value back to its run of threads.
             let owner = |stage: &Stage, position: u32| {
                 let block = position / (stage.radix * stage.stride);
-                let fly = (block * stage.stride + position % stage.stride) / stage.twins;
-                fly / (32 * stage.flies().div_ceil(line.threads))
+                let butterfly = (block * stage.stride + position % stage.stride) / stage.twins;
+                let bit = stage.swapped_bit(line.threads);
+                let butterfly = if (butterfly & 8 == 0) == (butterfly & bit == 0) {
+                    butterfly
+                } else {
+                    butterfly ^ 8 ^ bit
+                };
+                butterfly / (32 * stage.butterflies().div_ceil(line.threads))
             };
             for index in (1..stages.len()).filter(|&index| line.exchanges_within_32(pass, index)) {
                 let (before, after) = (&stages[index - 1], &stages[index]);
                 assert!(line.threads == 32 || line.threads % 32 == 0 && index > 1 && !after.mirrored);
                 assert!((0..line.length(pass)).all(|at| owner(before, at) == owner(after, at)), "{line:?}");
-                checked += usize::from(before.flies() != after.flies() && line.threads > 32);
+                checked += usize::from(before.butterflies() != after.butterflies() && line.threads > 32);
             }
         }
     }
@@ -134,24 +154,43 @@ fn an_exchange_within_32_threads_takes_no_value_from_any_other_thread() {
 #[test]
 fn the_planner_takes_the_shapes_that_were_measured_fastest() {
     for (exponent, arithmetic, width, height) in [
-        (20_996_011, Arithmetic::Fp64, &[8, 8, 8][..], &[12, 12, 8][..]),
+        (20_996_011, Arithmetic::Fp64, &[8, 8, 8][..], &[7, 5, 8, 4][..]),
         (57_885_161, Arithmetic::Fp64, &[16, 16, 8], &[12, 8, 8]),
         (77_232_917, Arithmetic::Fp64, &[16, 16, 8], &[16, 8, 8]),
         (136_279_841, Arithmetic::Fp64, &[16, 16, 8], &[15, 16, 8]),
         (332_192_831, Arithmetic::Fp64, &[16, 16, 16], &[18, 16, 8]),
         (77_232_917, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 4, 4, 4]),
-        (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
-        // The steps up to these sizes are the steepest, and must stay below 1.4.
-        (46_950_097, Arithmetic::Ntt, &[8, 8, 8], &[6, 6, 8, 4]),
-        (93_310_397, Arithmetic::Ntt, &[8, 8, 4, 4], &[6, 6, 8, 4]),
-        (185_441_153, Arithmetic::Ntt, &[8, 8, 8, 4], &[6, 6, 8, 4]),
-        (368_523_011, Arithmetic::Ntt, &[8, 8, 8, 8], &[6, 6, 8, 4]),
-        // Two passes of 8M words beat three of 7M.
-        (287_294_321, Arithmetic::Ntt, &[8, 8, 8, 8], &[8, 8, 4, 4]),
+        (65_000_011, Arithmetic::Ntt, &[8, 4, 4, 8], &[7, 4, 8, 4]),
+        (100_000_007, Arithmetic::Ntt, &[8, 8, 8, 4], &[7, 3, 8, 4]),
+        (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[7, 4, 8, 4]),
+        (150_000_029, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
+        (180_000_017, Arithmetic::Ntt, &[8, 8, 8, 4], &[9, 4, 8, 4]),
+        (332_192_831, Arithmetic::Ntt, &[8, 8, 8, 8], &[9, 4, 8, 4]),
     ] {
         let fitting = sizes(Exponent::new(exponent).unwrap(), arithmetic, None).unwrap();
-        let plan = plans(fitting.into_iter().take(4), H100, Width::Narrow, Carry::Short).swap_remove(0);
+        let plan = plans(fitting.into_iter().take(4), H100, Grouping::Narrow, Carry::Short).swap_remove(0);
         assert_eq!((&plan.width.radices[..], plan.middle, &plan.height.radices[..]), (width, 1, height));
         assert!(exponent != 77_232_917 || plan.tiles == Tiles::Apart, "{plan:?}");
     }
+}
+
+#[test]
+fn walks_take_each_column_once_within_its_span_and_the_longest_start_together() {
+    let sizes =
+        ARITHMETICS.into_iter().flat_map(ladder).filter(|size| (1 << 13..1 << 23).contains(&size.words));
+    let (mut random, mut coprime_tiles) = (fastrand::Rng::with_seed(2), 0);
+    for size in sizes {
+        let plan = plans([size].into_iter(), H100, Grouping::Narrow, Carry::Short).swap_remove(0);
+        let (walks, lines) = (plan.walks(random.u32(1..700)), plan.width.lines);
+        let (mut group, mut column) = (walks.iter().position(|walk| walk[0] == 0).unwrap(), 0);
+        for _ in &walks {
+            let [first, columns, next, _] = walks[group];
+            assert_eq!((first, (first + columns * lines - 1) / plan.span()), (column, column / plan.span()));
+            (group, column) = (next as usize, column + columns * lines);
+        }
+        assert_eq!((column, walks[group][0]), (plan.columns(), 0), "{plan:?}");
+        assert!(walks.iter().skip(8).is_sorted_by(|a, b| a[1] >= b[1]), "{plan:?}");
+        coprime_tiles += usize::from(plan.odd() > 1 && plan.tiles == Tiles::Apart);
+    }
+    assert!(coprime_tiles > 5, "{coprime_tiles}");
 }

@@ -55,39 +55,39 @@ impl Digits {
         self.lengths().map(word).collect()
     }
 
-    /// Joins words of any size and sign, an `i64` in each cell. The cells are overwritten.
-    pub fn join(self, cells: &mut [u64]) -> Residue {
+    /// Joins words of any size and sign, an `i64` in each entry. The entries are overwritten.
+    pub fn join(self, entries: &mut [u64]) -> Residue {
         let mut lengths = self.lengths();
-        self.join_parts(cells, |cell| (cell as i64, lengths.next().unwrap_or(0)))
+        self.join_parts(entries, |entry| (entry as i64, lengths.next().unwrap_or(0)))
     }
 
-    /// The same for two `i32` in each cell.
-    pub fn join_pairs(self, cells: &mut [u64]) -> Residue {
+    /// The same for two `i32` in each entry.
+    pub fn join_pairs(self, entries: &mut [u64]) -> Residue {
         let mut lengths = self.lengths();
-        self.join_parts(cells, |cell| {
-            let [low, high] = bytemuck::cast::<u64, [i32; 2]>(cell).map(i64::from);
+        self.join_parts(entries, |entry| {
+            let [low, high] = bytemuck::cast::<u64, [i32; 2]>(entry).map(i64::from);
             let [low_bits, high_bits] = [(); 2].map(|()| lengths.next().unwrap_or(0));
             (low + (high << low_bits), low_bits + high_bits)
         })
     }
 
-    /// `part` gives a cell's value and its length. That is below 64 bits, so the limbs can take the
-    /// place of the cells that were read.
-    fn join_parts(self, cells: &mut [u64], mut part: impl FnMut(u64) -> (i64, u32)) -> Residue {
+    /// `part` gives a entry's value and its length. That is below 64 bits, so the limbs can take the
+    /// place of the entries that were read.
+    fn join_parts(self, entries: &mut [u64], mut part: impl FnMut(u64) -> (i64, u32)) -> Residue {
         let (mut pending, mut filled, mut limbs) = (0i128, 0, 0);
-        for index in 0..cells.len() {
-            let (value, length) = part(cells[index]);
+        for index in 0..entries.len() {
+            let (value, length) = part(entries[index]);
             pending = pending.wrapping_add(i128::from(value) << filled);
             filled += length;
             if filled >= 64 {
-                cells[limbs] = pending as u64;
+                entries[limbs] = pending as u64;
                 (pending, filled, limbs) = (pending >> 64, filled - 64, limbs + 1);
             }
         }
-        cells[limbs] = pending as u64 & ((1 << filled) - 1);
+        entries[limbs] = pending as u64 & ((1 << filled) - 1);
         // With room to spare, the sums that follow move nothing.
         let mut value = Integer::with_capacity(self.exponent.get() as usize + 256);
-        value.assign_digits(&cells[..=limbs], Order::Lsf);
+        value.assign_digits(&entries[..=limbs], Order::Lsf);
         Residue::new(self.exponent, value + (pending >> filled))
     }
 
@@ -119,11 +119,11 @@ impl Digits {
 
     /// The table that `first_weight` reads.
     pub fn weights(self, plan: &Plan) -> Vec<u64> {
-        let columns = u64::from(plan.columns());
-        let of_threads = (0..plan.width.threads.into())
-            .map(|thread: u64| self.weight(plan, 2 * columns * thread, 1, true));
-        let of_columns =
-            |scale: u64| (0..columns).map(move |column| self.weight(plan, 2 * column, scale, false));
+        let word_at = first_word(plan);
+        let of_threads = (0..plan.width.threads).map(|row| self.weight(plan, word_at(row, 0), 1, true));
+        let of_columns = |scale: u64| {
+            (0..plan.columns()).map(move |column| self.weight(plan, word_at(0, column), scale, false))
+        };
         of_threads
             .chain(of_columns(self.words / 2))
             .chain(of_columns(plan.column_length().into()))
@@ -133,10 +133,20 @@ impl Digits {
 
     /// The kernels' `Digits`.
     pub fn constants(self, plan: &Plan) -> Vec<u64> {
-        let pairs = u64::from(plan.width.radices[0]);
-        let steps = (0..2 * pairs)
-            .flat_map(|word| self.weight(plan, word / 2 * (self.words / pairs) + word % 2, 1, false));
+        let (word_at, rows) =
+            (first_word(plan), (0..plan.column_length()).step_by(plan.width.threads as usize));
+        let words = rows.flat_map(|row| [word_at(row, 0), word_at(row, 0) + 1]);
+        let steps = words.flat_map(|word| self.weight(plan, word, 1, false));
         let big_below = ((self.exponent.get() % self.words) << 32) / self.words;
         steps.chain([(self.exponent.get() / self.words) | big_below << 32]).collect()
+    }
+}
+
+/// From a row and a column to the first word of their pair, as `pair_at` in `cl/lib/layout.cl`.
+fn first_word(plan: &Plan) -> impl Fn(u32, u32) -> u64 + Copy {
+    let (rows, columns, span, inverse) =
+        (plan.column_length(), plan.columns(), plan.span(), plan.odd_inverse());
+    move |row, column| {
+        2 * u64::from(row.wrapping_sub(column / span).wrapping_mul(inverse) % rows * columns + column)
     }
 }

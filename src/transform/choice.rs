@@ -2,10 +2,10 @@
 
 use super::source::Target;
 use crate::device::{Device, Family};
-use crate::plan::{self, Carry, FftSpec, Hardware, Pass, Plan, Request, Size, Width};
+use crate::plan::{self, Carry, FftSpec, Grouping, Hardware, Pass, Plan, Request, Size};
 use std::fmt;
 
-/// The widths that are tried, in order.
+/// The groupings that are tried, in order.
 pub const GROUPS: [u32; 4] = [512, 256, 128, 64];
 /// A slightly larger size may have a much better shape.
 const SIZES_COMPARED: usize = 4;
@@ -59,7 +59,8 @@ impl Device {
     pub(super) fn target(&self, vendor: bool) -> Target {
         let nvidia = self.nvidia().filter(|_| vendor);
         let atomics = self.atomics.filter(|_| vendor && nvidia.is_none());
-        Target { is_gpu: self.is_gpu, nvidia, amd: vendor && self.is_amd(), atomics }
+        let (is_gpu, compute_units) = (self.is_gpu, self.compute_units);
+        Target { is_gpu, compute_units, nvidia, amd: vendor && self.is_amd(), atomics }
     }
 
     pub(super) fn hardware(&self) -> Hardware {
@@ -69,13 +70,23 @@ impl Device {
             // H100). What the groups leave of a multiprocessor's 256 KiB is its L1 cache.
             Some(90) => (200 << 10, 200 << 10),
             Some(70 | 80..) => (reported, 96 << 10),
+            _ if self.family == Family::Rdna => (reported, 128 << 10),
             _ => (reported, reported.max(64 << 10)),
+        };
+        // LLVM needs more registers for AMD's cards; `scripts/check-cards.sh` shows how many. An
+        // RDNA card counts two of its compute units as one.
+        let (unit_registers, least_registers) = match self.family {
+            Family::Gcn => (65_536, [128, 128]),
+            Family::Rdna => (131_072, [256, 160]),
+            _ => (65_536, [0, 0]),
         };
         // A CPU would take the largest shapes, and no size needs more than this.
         Hardware {
             max_group: self.max_group,
             group_local: group_local.min(200 << 10),
             unit_local,
+            unit_registers,
+            least_registers,
             compute_units: self.compute_units.max(1),
         }
     }
@@ -92,12 +103,12 @@ impl Chooser<'_> {
             && plan.largest_buffer() <= self.device.max_buffer
     }
 
-    /// The plans of one width among the first of `sizes`, the likely fastest first. The first size
+    /// The plans of one grouping among the first of `sizes`, the likely fastest first. The first size
     /// is the only one if the request has a `-fft`.
-    pub fn plans(&self, sizes: &[Size], width: Width, carry: Carry) -> Vec<Plan> {
+    pub fn plans(&self, sizes: &[Size], grouping: Grouping, carry: Carry) -> Vec<Plan> {
         let count = if self.request.fft.is_some() { 1 } else { SIZES_COMPARED };
         let close = sizes.iter().take(count).filter(|size| size.words * 3 <= sizes[0].words * 4);
-        let mut plans = plan::plans(close.copied(), self.device.hardware(), width, carry);
+        let mut plans = plan::plans(close.copied(), self.device.hardware(), grouping, carry);
         if let Some(FftSpec::Shape(sides)) = &self.request.fft {
             plans.retain(|plan| plan.shape() == *sides);
         }
@@ -105,22 +116,22 @@ impl Chooser<'_> {
         plans
     }
 
-    /// The widths to try. Narrow groups come first where they were measured to be faster.
-    pub fn widths(&self) -> Vec<Width> {
+    /// The groupings to try. Narrow groups come first where they were measured to be faster.
+    pub fn groupings(&self) -> Vec<Grouping> {
         if let Some(group) = self.request.group {
-            return vec![Width::Filled(group)];
+            return vec![Grouping::Filled(group)];
         }
-        let narrow = self.device.nvidia().map(|_| Width::Narrow);
+        let narrow = self.device.nvidia().map(|_| Grouping::Narrow);
         let allowed = GROUPS.into_iter().filter(|&group| group <= self.device.max_group.max(GROUPS[3]));
-        narrow.into_iter().chain(allowed.map(Width::Filled)).collect()
+        narrow.into_iter().chain(allowed.map(Grouping::Filled)).collect()
     }
 
-    /// The best plan of each width; then, for a driver that takes none of them, the plainest kernels.
+    /// The best plan of each grouping; then, for a driver that takes none of them, the plainest kernels.
     pub fn variants<'a>(&'a self, sizes: &'a [Size]) -> impl Iterator<Item = Variant> + 'a {
         let carry = self.request.carry.unwrap_or(Carry::Short);
         [false, true].into_iter().flat_map(move |plainest| {
-            let best = move |width| self.plans(sizes, width, carry).into_iter().next();
-            let plans = self.widths().into_iter().filter_map(best);
+            let best = move |grouping| self.plans(sizes, grouping, carry).into_iter().next();
+            let plans = self.groupings().into_iter().filter_map(best);
             plans.map(move |plan| self.device.variant(plan).safest_if(plainest))
         })
     }
@@ -144,9 +155,9 @@ impl Chooser<'_> {
         }
         let size = self.request.fft.as_ref().map(|spec| FftSpec::Size(spec.words()));
         let unshaped = Request { fft: size, ..self.request.clone() };
-        let plans = |width| Chooser { request: &unshaped, ..*self }.plans(sizes, width, Carry::Short);
+        let plans = |grouping| Chooser { request: &unshaped, ..*self }.plans(sizes, grouping, Carry::Short);
         let shapes: Vec<String> =
-            self.widths().into_iter().take(1).flat_map(plans).map(|plan| plan.shape_name()).collect();
+            self.groupings().into_iter().take(1).flat_map(plans).map(|plan| plan.shape_name()).collect();
         if !shapes.is_empty() {
             return format!(
                 "the shape of -fft cannot run here; those of that size are {}",

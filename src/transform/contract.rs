@@ -4,7 +4,7 @@
 use super::{Gpu, Options, probe};
 use crate::device::devices;
 use crate::engine::{Engine, ROUNDOFF_LIMIT, Step};
-use crate::plan::{Arithmetic, Carry, Line, Plan, Tiles, radices};
+use crate::plan::{Arithmetic, Carry, LinePlan, Plan, Tiles, radices};
 use crate::reference::CpuEngine;
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
@@ -13,12 +13,14 @@ use std::sync::Arc;
 const ALL: u32 = u32::MAX;
 const FEW: u32 = 1 << 1 | 1 << 4 | 1 << 8;
 
-fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> Line {
-    let loads = (0..radices.len()).map(|stage| if stage == 0 { ALL } else { FEW }).collect();
-    Line { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
+fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> LinePlan {
+    let loads = (0..radices.len())
+        .map(|stage| if stage == 0 || radices[stage - 1] % 2 == 1 { ALL } else { FEW })
+        .collect();
+    LinePlan { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
 }
 
-fn plans() -> [Plan; 7] {
+fn plans() -> [Plan; 9] {
     use Arithmetic::{Fp64, Ntt};
     use Carry::{Long, Short};
     let plan = |arithmetic, width, middle, height, tiles, carry| Plan {
@@ -41,9 +43,11 @@ fn plans() -> [Plan; 7] {
         ),
         plan(Fp64, line(&[16, 8], 8, 2, true), 1, line(&[15, 12, 4], 128, 1, true), Tiles::Apart, Short),
         plan(Fp64, line(&[4, 2, 2, 2], 8, 1, true), 5, line(&[18, 14, 6], 256, 1, true), Tiles::Apart, Long),
-        plan(Ntt, line(&[8, 4], 4, 2, false), 3, line(&[7, 6, 2], 32, 2, true), Tiles::Apart, Short),
+        plan(Ntt, line(&[8, 4], 4, 2, false), 2, line(&[7, 3, 2], 16, 2, true), Tiles::None, Short),
         plan(Ntt, line(&[8, 8], 8, 1, true), 7, line(&[9, 4], 16, 1, false), Tiles::Neighbours, Long),
-        plan(Ntt, line(&[8, 4], 4, 1, true), 1, line(&[3, 8, 4, 4], 96, 1, true), Tiles::Apart, Short),
+        plan(Ntt, line(&[4, 8, 4], 32, 1, false), 1, line(&[3, 8, 4, 4], 96, 1, true), Tiles::Apart, Short),
+        plan(Fp64, line(&[4, 4], 4, 1, true), 1, line(&[3, 5, 8, 4], 128, 1, false), Tiles::Apart, Short),
+        plan(Ntt, line(&[4, 4], 4, 1, true), 1, line(&[4, 2, 2], 8, 1, false), Tiles::Apart, Short),
     ]
 }
 
@@ -133,6 +137,16 @@ fn integers_unfused() {
 #[test]
 fn integers_in_runs_of_32_threads() {
     holds(6);
+}
+
+#[test]
+fn fp64_with_two_coprime_stages() {
+    holds(7);
+}
+
+#[test]
+fn integers_without_an_odd_factor() {
+    holds(8);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::host_buffers::HostBuffers;
 use super::kernels::Kernels;
 use crate::device::{Buffer, Context, Device, KernelTime, LaunchQueue};
 use crate::engine::{Description, Engine, EngineError, Notify, Register, Result, Snapshot, Step};
-use crate::plan::{Arithmetic, CELL_BYTES, Carry, Digits, Pass, Plan, numbers};
+use crate::plan::{Arithmetic, Carry, Digits, Pass, Plan, VECTOR_BYTES, numbers};
 use crate::residue::{Exponent, Residue};
 use std::sync::Arc;
 
@@ -72,10 +72,11 @@ impl DeviceEngine {
         // As many groups as run at once; a CPU runs one to a core, and has a few more for balance.
         let at_once =
             device.compute_units.saturating_mul(if device.is_gpu { plan.width.resident } else { 2 });
-        let carry_groups = at_once.clamp(plan.runs(), column_groups) / plan.runs() * plan.runs();
+        let walks = plan.walks(at_once);
+        let carry_groups = walks.len() as u32;
 
-        let (tables, layout) = (context.buffer_of(&plan.tables(digits))?, plan.scratch_layout());
-        let scratch = context.buffer(layout.end * CELL_BYTES)?;
+        let (tables, layout) = (context.buffer_of(&plan.tables(digits, &walks))?, plan.scratch_layout());
+        let scratch = context.buffer(layout.end * VECTOR_BYTES)?;
         let incoming = context.buffer(plan.word_bytes())?;
         kernels.clear.set_buffer(0, &scratch)?;
         kernels.install.set_buffer(TABLES, &tables)?;
@@ -185,10 +186,10 @@ impl DeviceEngine {
     fn read_all(&mut self) -> Result<Snapshot> {
         let (digits, arithmetic, mut host_buffer) =
             (self.digits, self.plan.arithmetic, self.host_buffers.take());
-        self.queue.read_into(&self.scratch, 0, &mut host_buffer.cells)?;
+        self.queue.read_into(&self.scratch, 0, &mut host_buffer.entries)?;
         Ok(Snapshot::new(move || match arithmetic {
-            Arithmetic::Fp64 => digits.join_pairs(&mut host_buffer.cells),
-            Arithmetic::Ntt => digits.join(&mut host_buffer.cells),
+            Arithmetic::Fp64 => digits.join_pairs(&mut host_buffer.entries),
+            Arithmetic::Ntt => digits.join(&mut host_buffer.entries),
         }))
     }
 
@@ -273,8 +274,8 @@ impl Engine for DeviceEngine {
             if let Step::MinusTwo { shift } = &mut step {
                 *shift = *shift * 2 % self.exponent.get();
                 let (word, bit) = self.digits.locate((*shift + 1) % self.exponent.get());
-                let (pair, columns) = ((word / 2) as u32, self.plan.columns());
-                self.kernels.carry.set(MINUS, &[pair % columns, pair / columns, word as u32 % 2, bit])?;
+                let (column, row) = self.plan.place_of_pair((word / 2) as u32);
+                self.kernels.carry.set(MINUS, &[column, row, word as u32 % 2, bit])?;
             }
             self.middle(x, Middle::Split)?;
             self.queue.launch(&self.kernels.square, self.plan.row_groups())?;
@@ -296,7 +297,7 @@ impl Engine for DeviceEngine {
     }
 
     fn take_roundoff(&mut self) -> Result<Option<f64>> {
-        let offset = self.plan.scratch_layout().roundoff * CELL_BYTES;
+        let offset = self.plan.scratch_layout().roundoff * VECTOR_BYTES;
         let records: Vec<u32> = self.queue.read(&self.scratch, offset, self.plan.column_groups() as usize)?;
         self.clear_records()?;
         Ok(records.into_iter().max().map(|worst| numbers(self.plan.arithmetic).roundoff(worst)))

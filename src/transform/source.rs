@@ -41,6 +41,11 @@ impl Unit {
         }
     }
 
+    /// The groups that a compute unit should hold. A product holds two rows.
+    fn resident(self, plan: &Plan) -> u32 {
+        if matches!(self, Self::Multiply | Self::Middle) { 1 } else { plan.line(self.pass()).resident }
+    }
+
     fn pass(self) -> Pass {
         if matches!(self, Self::Fft | Self::Carry) { Pass::Width } else { Pass::Height }
     }
@@ -58,6 +63,7 @@ pub fn fft_name(plan: &Plan) -> String {
 #[derive(Clone, Copy)]
 pub struct Target {
     pub is_gpu: bool,
+    pub compute_units: u32,
     /// The compute capability, if NVIDIA's own instructions are to be used.
     pub nvidia: Option<u32>,
     /// Whether AMD's compiler may be given hints.
@@ -78,8 +84,7 @@ fn options(plan: &Plan, unit: Unit, target: Target) -> String {
     let mut options = format!("-cl-std={}", target.atomics.filter(|_| fused).unwrap_or("CL1.2"));
     if target.nvidia.is_some() && unit != Unit::Middle {
         // Each quarter of a multiprocessor has its own registers, and holds whole warps.
-        let resident = if unit == Unit::Multiply { 1 } else { plan.line(unit.pass()).resident };
-        let warps_in_quarter = (unit.group(plan).div_ceil(32) * resident).div_ceil(4);
+        let warps_in_quarter = (unit.group(plan).div_ceil(32) * unit.resident(plan)).div_ceil(4);
         let registers = (512 / warps_in_quarter / 8 * 8).clamp(32, 255);
         options += &format!(" -cl-nv-maxrregcount={registers} -cl-nv-verbose");
     }
@@ -115,6 +120,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
         ("NVIDIA", target.nvidia.unwrap_or(0)),
         ("AMD", target.amd.into()),
         ("IS_GPU", target.is_gpu.into()),
+        ("UNITS", target.compute_units),
         ("GROUP", unit.group(plan)),
         ("WIDTH", plan.column_length()),
         ("COLUMNS", plan.columns()),
@@ -124,24 +130,31 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
         ("BAND_SLOTS", plan.band_slots()),
         ("TILE", if plan.tiles == Tiles::None { 1 } else { 2 }),
         ("APART", plan.apart()),
-        ("TILE_GAP", plan.tile_gap(pass)),
+        ("ODD", plan.odd()),
+        ("ODD_INVERSE", plan.odd_inverse()),
         ("DATA_VALUES", plan.data_values() as u32),
         ("LENGTH", line.length(pass)),
         ("THREADS", line.threads),
         ("LINES", line.lines),
-        ("RESIDENT", line.resident),
+        ("RESIDENT", unit.resident(plan)),
         ("POINTS", line.points(pass)),
         ("WHOLE_EXCHANGE", line.whole.into()),
-        ("PAD_EVERY", line.pad_every(pass)),
         ("PADDED_LENGTH", plan.padded_length(pass)),
-        ("LINE_CELLS", plan.padded_length(pass) * line.cell_bytes(plan.arithmetic) / 16),
+        ("LINE_VECTORS", plan.padded_length(pass) * line.part_bytes(plan.arithmetic) / 16),
         ("MIRROR_ROUNDS", plan.width.radices[0] / plan.bands()),
     ]);
+    text.define("STORED_COLUMN(c)", plan.stored_column());
+    for (kind, padding) in [("WIDE", plan.wide_padding(pass)), ("NARROW", plan.narrow_padding(pass))] {
+        for (name, value) in [("EVERY", padding.every), ("PERIOD", padding.period), ("GAP", padding.gap)] {
+            text.numbers(&[(&format!("{kind}_{name}"), value)]);
+        }
+    }
     let (tables, scratch) = (plan.table_layout(), plan.scratch_layout());
-    for (name, cell) in [
+    for (name, vector) in [
         ("TABLES", plan.tables_at()),
         ("WIDTH_TWIDDLES", tables.width),
         ("MIRROR", tables.mirror),
+        ("WALKS", tables.walks),
         ("WEIGHTS", tables.weights),
         ("HEIGHT_TWIDDLES", tables.height),
         ("OWN_TWIDDLES", tables.own),
@@ -151,10 +164,10 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
         ("BORDERS", scratch.borders),
         ("ROUNDOFF", scratch.roundoff),
     ] {
-        text.define(&format!("{name}_AT"), cell);
+        text.define(&format!("{name}_AT"), vector);
     }
-    text.push(file!("target/common.cl"));
-    text.push(if target.nvidia.is_some() { file!("target/nvidia.cl") } else { file!("target/portable.cl") });
+    text.push(file!("device/common.cl"));
+    text.push(if target.nvidia.is_some() { file!("device/nvidia.cl") } else { file!("device/portable.cl") });
     match plan.arithmetic {
         Arithmetic::Fp64 => text.push(file!("arith/fp64.cl")),
         Arithmetic::Ntt => {
@@ -171,6 +184,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     }
     if unit == Unit::Middle {
         text.define("MIDDLE_BUTTERFLY", format_args!("dft{}", plan.middle));
+        text.numbers(&[("COPRIME", plan.has_coprime_middle().into())]);
         text.push(file!("middle.cl"));
         return text.0;
     }
@@ -193,7 +207,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
             text.push(file!("prepare.cl"));
         }
         (Unit::Carry, Carry::Short) => {
-            text.push(file!("target/signal.cl"));
+            text.push(file!("device/signal.cl"));
             text.push(file!("carry_fused.cl"));
         }
         (Unit::Carry, Carry::Long) => text.push(file!("carry.cl")),
@@ -204,24 +218,11 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
 }
 
 fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
-    let line = plan.line(pass);
-    let stages = line.stages(pass);
-    let common: u32 = stages.iter().map(Stage::common_factors).sum();
+    let (line, stages) = (plan.line(pass), plan.stages(pass));
     let own: u32 = stages.iter().map(Stage::own_factors).sum();
-    let inverses = u32::from(plan.has_inverse_tables(pass));
-    text.numbers(&[
-        ("COMMON_INVERSE", inverses * common),
-        ("OWN_INVERSE", inverses * own),
-        ("OWN_FACTORS", (1 + inverses) * own),
-    ]);
-    if plan.has_inverse_tables(pass) {
-        text.define(
-            "RESCALE(a)",
-            format_args!("scale(a, {})", numbers(plan.arithmetic).reciprocal(plan.odd_scale())),
-        );
-    } else {
-        text.define("RESCALE(a)", "reduce(a)");
-    }
+    text.numbers(&[("ODD_ROOTS_AT", own), ("OWN_FACTORS", own + plan.odd_roots())]);
+    let reciprocal = numbers(plan.arithmetic).reciprocal(plan.odd_scale().into());
+    text.define("RESCALE(a)", format_args!("scale(a, {reciprocal})"));
     text.define("FIRST(name)", "name##_0");
     text.define("LAST(name)", format_args!("name##_{}", stages.len() - 1));
     let within_32 = |stage| line.exchanges_within_32(pass, stage);
@@ -231,12 +232,16 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
         text.define("BEFORE(name)", format_args!("name##_{}", index.saturating_sub(1)));
         text.define("BUTTERFLY", format_args!("dft{}", stage.radix));
         text.numbers(&[
-            ("FIRST_STAGE", earlier.is_empty().into()),
+            ("STAGE", index as u32),
+            ("TILED", (index == 0 && pass == Pass::Height && plan.tiles == Tiles::Apart).into()),
+            ("COPRIME", stage.coprime.into()),
+            ("RESCALES", stage.rescales.into()),
+            ("SWAPPED_BIT", stage.swapped_bit(line.threads)),
             ("RADIX", stage.radix),
             ("STRIDE", stage.stride),
             ("TWINS", stage.twins),
             ("MIRRORED", stage.mirrored.into()),
-            ("BLOCKS", stage.twiddles()),
+            ("BLOCKS", stage.twiddles),
             ("LOADED", stage.loads),
             ("HAS_COMMON", stage.has_common.into()),
             ("HAS_OWN", stage.has_own.into()),

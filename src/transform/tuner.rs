@@ -5,7 +5,7 @@ use super::engine::DeviceEngine;
 use super::tuning::Tuned;
 use super::{Gpu, probe, rates};
 use crate::engine::{Engine, EngineError, Result, Step};
-use crate::plan::{Arithmetic, Carry, Line, Plan, Tiles, Width};
+use crate::plan::{Arithmetic, Carry, Grouping, LinePlan, Plan, Tiles};
 use crate::residue::Exponent;
 use crate::theory::fault::Halt;
 use crate::theory::interruptible::Interruptible;
@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const TIMING: Duration = Duration::from_millis(200);
-/// Shapes tried in the width that is likely the best. The other widths get one each.
+/// Shapes tried in the grouping that is likely the best. The other groupings get one each.
 const SHAPES: usize = 4;
 /// A later plan must win by this much, so that noise does not decide.
 const MARGIN: f64 = 0.99;
@@ -89,20 +89,21 @@ impl Gpu {
         Ok(arithmetics)
     }
 
-    /// The best plan of each width, then further shapes.
+    /// The best plan of each grouping, then further shapes.
     fn contenders(&self, exponent: Exponent, arithmetics: &[Arithmetic]) -> Result<Vec<Plan>> {
         let (request, mut ranked) = (&self.options.request, Vec::new());
         let chooser = self.chooser(request);
-        let mut widths = chooser.widths();
-        widths.retain(|&width| width != Width::Filled(GROUPS[3]) || self.device.max_group < GROUPS[2]);
-        if request.group.is_none() && !widths.contains(&Width::Narrow) {
-            widths.push(Width::Narrow);
+        let mut groupings = chooser.groupings();
+        groupings
+            .retain(|&grouping| grouping != Grouping::Filled(GROUPS[3]) || self.device.max_group < GROUPS[2]);
+        if request.group.is_none() && !groupings.contains(&Grouping::Narrow) {
+            groupings.push(Grouping::Narrow);
         }
         for &arithmetic in arithmetics {
             let sizes = self.sizes(exponent, arithmetic)?;
-            for &width in &widths {
-                let count = if width == Width::Narrow || widths.len() == 1 { SHAPES } else { 1 };
-                let plans = chooser.plans(&sizes, width, request.carry.unwrap_or(Carry::Short));
+            for &grouping in &groupings {
+                let count = if grouping == Grouping::Narrow || groupings.len() == 1 { SHAPES } else { 1 };
+                let plans = chooser.plans(&sizes, grouping, request.carry.unwrap_or(Carry::Short));
                 ranked.extend(plans.into_iter().take(count).enumerate());
             }
         }
@@ -171,11 +172,11 @@ fn time(engine: &mut DeviceEngine) -> Result<f64> {
 
 /// Plans of the same shape that differ in one choice.
 fn neighbours(plan: &Plan) -> Vec<Plan> {
-    let of_line = |line: &Line| {
+    let of_line = |line: &LinePlan| {
         [
-            Line { resident: line.resident + line.resident.div_ceil(3), ..line.clone() },
-            Line { resident: line.resident - line.resident.div_ceil(4), ..line.clone() },
-            Line { whole: !line.whole, ..line.clone() },
+            LinePlan { resident: line.resident + line.resident.div_ceil(3), ..line.clone() },
+            LinePlan { resident: line.resident - line.resident.div_ceil(4), ..line.clone() },
+            LinePlan { whole: !line.whole, ..line.clone() },
         ]
     };
     let mut all = vec![Plan { carry: Carry::Long, ..plan.clone() }];

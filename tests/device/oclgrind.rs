@@ -5,8 +5,7 @@ use crate::common::{Folder, run};
 
 /// Oclgrind has OpenCL 1.2, whose atomics are enough for a single group.
 const OLD_ATOMICS: &str = "-cl-std=CL1.2 -Datomic_uint=uint -Datomic_load_explicit(flag,order,scope)=*flag \
-    -Datomic_exchange_explicit(flag,value,order,scope)=atomic_xchg(flag,value) \
-    -Datomic_work_item_fence(memory,order,scope)=mem_fence(memory)";
+    -Datomic_exchange_explicit(flag,value,order,scope)=atomic_xchg(flag,value)";
 
 /// Opening the engine launches each kernel; `shape` has a middle pass and fills the group.
 fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32, carry: &str) {

@@ -1,4 +1,4 @@
-// What every target shares. One of nvidia.cl and portable.cl follows, with the same functions.
+// What all devices share. One of nvidia.cl and portable.cl follows, with the same functions.
 // NVIDIA is that vendor's compute capability times ten, or 0.
 
 #define INLINE static inline __attribute__((always_inline))
@@ -15,5 +15,11 @@
 // Conditions on the plan's constants are meant.
 #pragma clang diagnostic ignored "-Wconstant-logical-operand"
 
-INLINE uint2 halves(ulong x) { return (uint2)((uint)x, (uint)(x >> 32)); }
-INLINE ulong from_halves(uint2 x) { return x.x | (ulong)x.y << 32; }
+// Casts, not shifts: a compiler that sees through these multiplies their halves in 64 bits.
+INLINE uint2 halves(ulong x) { return as_uint2(x); }
+INLINE ulong from_halves(uint2 x) { return as_ulong(x); }
+
+// A value's index in local memory, for an array of 16-byte parts and for one of 8-byte parts.
+typedef struct {
+  size_t wide, narrow;
+} Place;

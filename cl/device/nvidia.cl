@@ -14,6 +14,10 @@ INLINE ulong2 load_data16(global const ulong2 *p) {
 INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
 
+INLINE void store_streaming16(global ulong2 *p, ulong2 x) {
+  __asm__ volatile("st.global.cs.v2.u64 [%0], {%1, %2};" :: "l"(p), "l"(x.x), "l"(x.y) : "memory");
+}
+
 // For numbers that were computed by halves, which the compiler would copy before a plain store.
 INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) {
   __asm__ volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" :: "r"((uint)(size_t)p), "r"(x.x), "r"(x.y), "r"(y.x), "r"(y.y) : "memory");
@@ -77,6 +81,23 @@ INLINE int sign_extend(uint x, uint bits) {
 
 INLINE void prefetch_near(global const void *p) { __asm__ volatile("prefetch.global.L1 [%0];" :: "l"(p)); }
 INLINE void prefetch_far(global const void *p) { __asm__ volatile("prefetch.global.L2 [%0];" :: "l"(p)); }
+
+// All THREADS of a line call this.
+INLINE void prefetch_vectors(global const ulong2 *p, uint count, uint thread) {
+#if NVIDIA == 90
+  if (thread == 0) __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(p), "r"(16 * count));
+#else
+  UNROLL for (uint done = 0; done < count; done += 4 * THREADS) {
+    if (done + 4 * thread < count) prefetch_far(p + done + 4 * thread);
+  }
+#endif
+}
+
+INLINE void nap(uint nanoseconds) {
+#if NVIDIA >= 70
+  __asm__ volatile("nanosleep.u32 %0;" :: "r"(nanoseconds));
+#endif
+}
 
 // Hides a value from the optimiser, so that what follows from it is computed again, not held.
 INLINE uint afresh(uint x) {

@@ -6,11 +6,18 @@
 #define AMD_GPU 0
 #endif
 
+#if AMD_GPU
+// Leaves registers for the groups that the plan counts on, over a compute unit's four SIMDs.
+#define WAVES ((GROUP + __AMDGCN_WAVEFRONT_SIZE - 1) / __AMDGCN_WAVEFRONT_SIZE * RESIDENT)
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1), amdgpu_waves_per_eu((WAVES + 3) / 4))) void
+#else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#endif
 
 // Oclgrind 21.10 takes plain vector stores for uninitialised values.
 #define STORE_PAIR(p, pair) (((volatile global Word *)(p))[0] = (pair).x, ((volatile global Word *)(p))[1] = (pair).y)
 INLINE void store_data16(global ulong2 *p, ulong2 x) { vstore2(x, 0, (global ulong *)p); }
+INLINE void store_streaming16(global ulong2 *p, ulong2 x) { store_data16(p, x); }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulong *)p); }
 INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) { store_local16(p, (ulong2)(from_halves(x), from_halves(y))); }
 
@@ -27,11 +34,17 @@ INLINE uint funnel_right(uint low, uint high, uint bits) { return from_halves((u
 INLINE int sign_extend(uint x, uint bits) { return as_int(x << (32 - bits)) >> (32 - bits); }
 INLINE void prefetch_near(global const void *p) {}
 INLINE void prefetch_far(global const void *p) {}
+INLINE void prefetch_vectors(global const ulong2 *p, uint count, uint thread) {}
+INLINE void nap(uint nanoseconds) {}
 INLINE global const ulong2 *as_base(global const ulong2 *p) { return p; }
 
+// Hides a value from the optimiser, so that what follows from it is computed again, not held.
 INLINE uint afresh(uint x) {
 #if AMD_GPU
   __asm__ volatile("" : "+v"(x));
+#elif IS_GPU
+  volatile uint hidden = x;
+  x = hidden;
 #endif
   return x;
 }
