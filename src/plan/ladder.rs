@@ -1,6 +1,7 @@
 //! The sizes of transform, and the exponents that each can take. `docs/engine.md` gives the method.
 
 use super::{Arithmetic, MAX_EXPONENT, MIN_EXPONENT};
+use crate::residue::Exponent;
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -14,6 +15,11 @@ pub struct Size {
 const DEVIATIONS: f64 = 8.6;
 
 impl Size {
+    /// The sizes that can run `exponent`, smallest first.
+    pub(super) fn all_for(exponent: Exponent, arithmetic: Arithmetic) -> Vec<Self> {
+        ladder(arithmetic).into_iter().filter(|size| size.exponents().contains(&exponent.get())).collect()
+    }
+
     /// The base-2 logarithm of the largest product to expect of random words of no bits.
     ///
     /// A word of the square sums N/2 doubled products of weighted words, each word with a variance

@@ -3,6 +3,7 @@
 
 mod coprime;
 mod cost;
+mod fft_spec;
 mod field;
 mod fixed;
 mod ladder;
@@ -18,9 +19,10 @@ mod walks;
 mod words;
 
 pub use crate::residue::MAX_EXPONENT;
+pub use fft_spec::{FftSpec, Fit, nearest_shape};
 pub use ladder::{Size, ladder};
 pub use numbers::{Numbers, Wave, numbers};
-pub use request::{Arithmetic, Carry, FftSpec, Request};
+pub use request::{Arithmetic, Carry, Request};
 pub use search::{Grouping, Hardware, plans, sizes};
 #[cfg(test)]
 pub use shape::radices;

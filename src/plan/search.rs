@@ -1,7 +1,7 @@
 //! Lists the plans that fit an exponent, a request and a device, the likely fastest first.
 
 use super::shape::radices;
-use super::{Arithmetic, Carry, FftSpec, LinePlan, MAX_EXPONENT, Pass, Plan, Size, Tiles, cost, ladder};
+use super::{Arithmetic, Carry, FftSpec, Fit, LinePlan, MAX_EXPONENT, Pass, Plan, Size, Tiles, cost};
 use crate::residue::Exponent;
 
 /// What the planner knows of a device.
@@ -37,15 +37,12 @@ pub fn sizes(
     if exponent.get() > MAX_EXPONENT {
         return Err(format!("exponent {exponent} is above the maximum of {MAX_EXPONENT}"));
     }
-    let all = ladder(arithmetic);
-    let fitting: Vec<Size> =
-        all.iter().copied().filter(|size| size.exponents().contains(&exponent.get())).collect();
-    let Some(words) = spec.map(FftSpec::words) else { return Ok(fitting) };
-    // A size between two of the ladder's, as other programs have, means the next one up.
-    let forced = all.iter().find(|size| size.words >= words).copied().unwrap_or(Size { arithmetic, words });
-    if fitting.contains(&forced) {
-        return Ok(fitting.into_iter().filter(|size| size.words >= forced.words).collect());
-    }
+    let fitting = Size::all_for(exponent, arithmetic);
+    let words = match spec.map(|spec| spec.fit(exponent, arithmetic)) {
+        None | Some(Fit::Void) => return Ok(fitting),
+        Some(Fit::Sizes(forced)) => return Ok(forced),
+        Some(Fit::TooSmall(words)) => words,
+    };
     let names: Vec<String> = fitting.iter().map(Size::to_string).collect();
     Err(format!(
         "-fft {} is unsafe for exponent {exponent}, at {:.2} bits a word; the {arithmetic} sizes that fit are {}",

@@ -66,35 +66,6 @@ fn every_size_has_a_plan_within_the_limits_of_a_new_card_and_an_old_one() {
 }
 
 #[test]
-fn a_forced_size_is_read_in_every_form_and_refused_if_unsafe() {
-    let exponent = Exponent::new(136_279_841).unwrap();
-    let first =
-        |text: &str| Ok::<_, String>(sizes(exponent, Arithmetic::Fp64, Some(&text.parse()?))?[0].to_string());
-    for text in [
-        "7.5M",
-        "7680K",
-        "7864320",
-        "2048x3840",
-        "2Kx3x1280",
-        "512:15:512",
-        "512:15:512:202",
-        "0:1K:15:256:101",
-        "7.4M",
-    ] {
-        assert_eq!(first(text).as_deref(), Ok("7.5M"), "{text}");
-    }
-    for text in ["7M", "1", "64M", "3000M"] {
-        assert!(first(text).unwrap_err().contains("sizes that fit are 7.5M, 8M"), "{text}");
-    }
-    for text in ["", "M", "-4M", "1e3", "1:2", "x", "1x2x3x4", "4Mx", "é", "9999999999M"] {
-        assert!(text.parse::<FftSpec>().is_err(), "{text}");
-    }
-    for size in ARITHMETICS.into_iter().flat_map(ladder) {
-        assert_eq!(size.to_string().parse(), Ok(FftSpec::Size(size.words)));
-    }
-}
-
-#[test]
 fn words_are_balanced_and_join_to_the_same_residue() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..300 {

@@ -157,7 +157,10 @@ impl Gpu {
             let here = sizes(exponent);
             here.contains(&plan.size())
                 && Exponent::new(tuned_for).is_some_and(|there| sizes(there).first() == here.first())
-                && request.fft.is_none()
+                && request
+                    .fft
+                    .as_ref()
+                    .is_none_or(|spec| spec.fit(exponent, plan.arithmetic) == plan::Fit::Void)
                 && request.group.is_none()
                 && request.carry.is_none_or(|carry| carry == plan.carry)
                 && request.arithmetic.is_none_or(|arithmetic| arithmetic == plan.arithmetic)
@@ -268,7 +271,8 @@ impl Gpu {
         let retreat = self.remembered(exponent).filter(|retreat| retreat.arithmetic == arithmetic);
         let (least, safest) = (retreat.map_or(0, |retreat| retreat.words), self.doubts.need_safest(exponent));
         let mut request = self.options.request.clone();
-        request.fft = request.fft.filter(|spec| spec.words() > least);
+        request.fft =
+            request.fft.filter(|spec| retreat.is_none() || spec.exceeds(least, exponent, arithmetic));
         let mut sizes =
             plan::sizes(exponent, arithmetic, request.fft.as_ref()).map_err(EngineError::Unsupported)?;
         sizes.retain(|size| size.words >= least);
@@ -293,6 +297,11 @@ impl Gpu {
         } else {
             self.explain_width(&found.0.plan, tuned.as_ref() == Some(&found.0));
         }
+        request
+            .fft
+            .iter()
+            .filter_map(|spec| spec.remark(exponent, &found.0.plan))
+            .for_each(|remark| (self.notify)(&remark));
         Ok(self.adopt(found))
     }
 

@@ -2,10 +2,10 @@
 
 use super::source::Target;
 use crate::device::{Device, Family};
-use crate::plan::{self, Carry, FftSpec, Grouping, Hardware, Pass, Plan, Request, Size};
+use crate::plan::{self, Carry, Grouping, Hardware, Pass, Plan, Request, Size};
 use std::fmt;
 
-/// The groupings that are tried, in order.
+/// The widths that are tried, in order.
 pub const GROUPS: [u32; 4] = [512, 256, 128, 64];
 /// A slightly larger size may have a much better shape.
 const SIZES_COMPARED: usize = 4;
@@ -103,15 +103,25 @@ impl Chooser<'_> {
             && plan.largest_buffer() <= self.device.max_buffer
     }
 
-    /// The plans of one grouping among the first of `sizes`, the likely fastest first. The first size
-    /// is the only one if the request has a `-fft`.
+    /// The plans of one grouping among the first of `sizes`, the likely fastest first. Where `-fft` names
+    /// a shape, they have that one, or else the nearest that any grouping has.
     pub fn plans(&self, sizes: &[Size], grouping: Grouping, carry: Carry) -> Vec<Plan> {
-        let count = if self.request.fft.is_some() { 1 } else { SIZES_COMPARED };
-        let close = sizes.iter().take(count).filter(|size| size.words * 3 <= sizes[0].words * 4);
-        let mut plans = plan::plans(close.copied(), self.device.hardware(), grouping, carry);
-        if let Some(FftSpec::Shape(sides)) = &self.request.fft {
-            plans.retain(|plan| plan.shape() == *sides);
+        let mut plans = self.plans_of_any_shape(sizes, grouping, carry);
+        let asked = self.request.fft.as_ref().zip(sizes.first()).and_then(|(spec, &size)| spec.shape(size));
+        if let Some(asked) = asked {
+            let others = self
+                .groupings()
+                .into_iter()
+                .flat_map(|grouping| self.plans_of_any_shape(sizes, grouping, carry));
+            let shape = plan::nearest_shape(asked, others.chain(plans.clone()).map(|plan| plan.shape()));
+            plans.retain(|plan| Some(plan.shape()) == shape);
         }
+        plans
+    }
+
+    fn plans_of_any_shape(&self, sizes: &[Size], grouping: Grouping, carry: Carry) -> Vec<Plan> {
+        let close = sizes.iter().take(SIZES_COMPARED).filter(|size| size.words * 3 <= sizes[0].words * 4);
+        let mut plans = plan::plans(close.copied(), self.device.hardware(), grouping, carry);
         plans.retain(|plan| self.fits(plan));
         plans
     }
@@ -151,17 +161,6 @@ impl Chooser<'_> {
                 mebibytes(plan.largest_buffer()),
                 mebibytes(self.memory),
                 mebibytes(device.max_buffer)
-            );
-        }
-        let size = self.request.fft.as_ref().map(|spec| FftSpec::Size(spec.words()));
-        let unshaped = Request { fft: size, ..self.request.clone() };
-        let plans = |grouping| Chooser { request: &unshaped, ..*self }.plans(sizes, grouping, Carry::Short);
-        let shapes: Vec<String> =
-            self.groupings().into_iter().take(1).flat_map(plans).map(|plan| plan.shape_name()).collect();
-        if !shapes.is_empty() {
-            return format!(
-                "the shape of -fft cannot run here; those of that size are {}",
-                shapes.join(", ")
             );
         }
         let group = self.request.group.unwrap_or(device.max_group);

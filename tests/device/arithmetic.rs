@@ -75,14 +75,33 @@ fn integers_agree_with_gmp_at_both_widths() {
 fn k7_what_does_not_fit_is_refused_with_the_limit() {
     for (work, flags, message) in [
         ("PRP=1,2,136279841,-1", "-fft 7M", "sizes that fit are 7.5M, 8M"),
-        ("PRP=1,2,1000003,-1", "-fft 256:2:256", "at 3.81 bits a word"),
-        ("PRP=1,2,136279841,-1", "-fft 3840x2048", "those of that size are"),
+        ("PRP=1,2,136279841,-1", "-fft 6M-7M", "at 18.57 bits a word"),
         ("PRP=1,2,136279841,-1", "-maxAlloc 100M", "the limits are 100 MiB"),
         ("PRP=1,2,1200000041,-1", "", "1200000000"),
     ] {
         let folder = Folder::with_work(work);
         through_shim(&folder, &format!("{flags} -proof 0"), &[]).exits(3).says(message);
         assert_eq!((groups(&folder), folder.text("worktodo.txt").as_str()), (vec![], work));
+    }
+}
+
+#[test]
+fn every_way_to_write_fft_runs_at_a_size_that_fits() {
+    for (fft, size, remark) in [
+        ("+1", "1K", "-fft +1 slows exponent 9941 down"),
+        ("0.5K-1K", "0.5K", ""),
+        ("7M,0.5K", "0.5K", ""),
+        ("-1", "0.5K", "-fft -1 would be unsafe for exponent 9941; running 0.5K"),
+        ("1K:15:256", "0.5K", "-fft 7.5M is too large for exponent 9941; running 0.5K"),
+        ("500", "0.5K", "names no fp64 size; running 0.5K"),
+        ("256x2", "0.5K", "-fft 256x2 names no shape that can run here; running 0.5K 64x8"),
+    ] {
+        let folder = Folder::with_work("Test=9941\n");
+        folder.write("config.txt", format!("-fft {fft}\n"));
+        let run = through_shim(&folder, "-arith fp64 -iters 40", &[]);
+        run.exits(0).says(&format!("iteration 40, res64 {}", res64(&ll_at(9941, 40))));
+        run.says(&format!("FFT: {size} ")).says(remark);
+        assert_eq!(run.count(" -fft "), usize::from(!remark.is_empty()), "{}", run.output);
     }
 }
 

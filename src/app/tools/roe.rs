@@ -13,7 +13,7 @@ use rug::Integer;
 const ITERATIONS: u64 = 400;
 const BLOCK: u64 = 20;
 
-/// With no exponents: the smallest and the largest of every size, or of the one that `-fft` names.
+/// With no exponents: the smallest and the largest of every size, or of those that `-fft` names.
 pub fn roe(setup: &Setup, device: &Device, exponents: &[Exponent], iters: Option<u64>) -> Result<()> {
     let (mut gpu, iterations, mut failures) = (setup.gpu(device), iters.unwrap_or(ITERATIONS), 0);
     for &exponent in exponents {
@@ -21,13 +21,14 @@ pub fn roe(setup: &Setup, device: &Device, exponents: &[Exponent], iters: Option
     }
     if exponents.is_empty() {
         let (arithmetic, mut options) = (gpu.arithmetic()?, setup.options.clone());
-        let mut sizes = plan::ladder(arithmetic);
         let forced = options.request.fft.clone();
-        sizes.retain(|size| forced.as_ref().is_none_or(|spec| spec.words() == size.words));
+        let sizes = forced.as_ref().map_or_else(|| plan::ladder(arithmetic), |spec| spec.sizes(arithmetic));
         ensure!(!sizes.is_empty(), "-fft names no {arithmetic} size; -sizes lists them");
         options.request.arithmetic = Some(arithmetic);
         for size in sizes.into_iter().take_while(|_| !setup.is_stopped()) {
-            options.request.fft = forced.clone().or(Some(FftSpec::Size(size.words)));
+            let shape = forced.as_ref().and_then(|spec| spec.shape(size));
+            let spec = shape.map_or(FftSpec::Size(size.words), |sides| FftSpec::Shape(sides.to_vec()));
+            options.request.fft = Some(spec);
             let mut gpu = Gpu::new(device.clone(), options.clone(), std::sync::Arc::new(|_| {}));
             for exponent in ends(size) {
                 failures += u32::from(!measure(setup, &mut gpu, exponent, iterations)?);
