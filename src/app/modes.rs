@@ -16,9 +16,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// What `-tune` takes where there is no work: about where GIMPS hands out first tests and double checks.
-const TODAYS_EXPONENTS: [u64; 2] = [140_000_000, 78_000_000];
-
 /// Runs the mode that the flags ask for; `None` if they ask for none.
 pub fn run(flags: &Flags) -> Option<Result<()>> {
     let setup = &tools::Setup { options: devices::options(flags), print: Arc::new(print), stop: &stop::FLAG };
@@ -55,8 +52,9 @@ pub fn run(flags: &Flags) -> Option<Result<()>> {
             flags.bench.as_ref()?;
         }
         let exponents = &named_exponents(flags);
-        let bench = |target: &DeviceOrCpu| {
-            tools::bench(setup, target.as_ref(), exponents, flags.iters, flags.workers)
+        let bench = |target: &DeviceOrCpu| match exponents[..] {
+            [] => tools::report(setup, target.as_ref(), flags.iters, flags.workers),
+            _ => tools::bench(setup, target.as_ref(), exponents, flags.iters, flags.workers),
         };
         targets(flags).and_then(|targets| targets.iter().try_for_each(bench))
     })
@@ -65,9 +63,9 @@ pub fn run(flags: &Flags) -> Option<Result<()>> {
 fn tune(flags: &Flags, setup: &tools::Setup) -> Result<()> {
     let mut exponents = exponents(flags)?;
     if exponents.is_empty() {
-        let [first, double] = TODAYS_EXPONENTS;
+        let [(_, double), (_, first), _] = tools::TODAYS_WORK;
         print(&format!("the queue has no work: tuning for today's exponents, {first} and {double}"));
-        exponents.extend(TODAYS_EXPONENTS.into_iter().filter_map(Exponent::new));
+        exponents.extend([first, double].into_iter().filter_map(Exponent::new));
     }
     on_each_device(flags, |device| tools::tune(setup, device, &exponents))
 }
@@ -93,7 +91,7 @@ fn on_each_device(flags: &Flags, mode: impl Fn(&Device) -> Result<()>) -> Result
 }
 
 fn named_exponents(flags: &Flags) -> Vec<Exponent> {
-    flags.prp.or(flags.ll).into_iter().chain(flags.bench.clone().unwrap_or_default().0).collect()
+    flags.prp.or(flags.ll).into_iter().chain(flags.bench.clone().flatten().unwrap_or_default().0).collect()
 }
 
 /// The exponents of `-prp`, `-ll` or `-bench`, or else of the queues: each once.

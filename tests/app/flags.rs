@@ -105,10 +105,45 @@ fn a_composite_exponent_with_iters_is_timed_and_leaves_nothing() {
     assert_eq!(folder.list(""), ["worktodo.txt"]);
 }
 
+#[test]
+fn a_bare_bench_reports_on_todays_exponents() {
+    let folder = Folder::with_work("Test=127\n");
+    let run = folder.run("-bench -device cpu -iters 3 -user alice");
+    run.exits(0)
+        .says(concat!("owl ", env!("CARGO_PKG_VERSION"), " on "))
+        .says("flags:  none")
+        .never_says("alice");
+    for work in ["double check  78000011", "first test   140000041", "100M digits  332192831"] {
+        let row = run.output.lines().find_map(|line| line.strip_prefix(work)).expect(&run.output);
+        let fields: Vec<&str> = row.split_whitespace().collect();
+        let [time, days, exponent] =
+            [fields[0], fields[1], &work[13..]].map(|text| text.trim().parse::<f64>().unwrap());
+        assert!(time > 0.0 && (days - time * exponent / 86_400e6).abs() < 0.01, "{row}");
+        assert_eq!(fields[2..].join(" "), format!("{:016x} at 3 GMP on the CPU", 3u64.pow(8)));
+    }
+    assert_eq!(folder.list(""), ["worktodo.txt"]);
+}
+
+/// Today's sizes would take minutes here, so the device is given no room for them.
+#[test]
+fn a_bare_bench_names_the_card_its_driver_and_what_it_cannot_run() {
+    let folder = Folder::new();
+    folder.write("config.txt", "-fft +1 -maxAlloc 1");
+    let run = folder.run("-bench -device 0 -arith fp64");
+    run.exits(1)
+        .says("\nflags:  -arith fp64 -fft +1 -maxAlloc 1\n")
+        .says("none of today's exponents can run");
+    assert_eq!((run.count(" not run: "), run.count("arithmetic: fp64")), (3, 1), "{}", run.output);
+    let field = |name| run.output.lines().find_map(|line| line.strip_prefix(name)).expect(&run.output);
+    let (card, driver) = (field("card:   ").rsplitn(3, ", ").last().unwrap(), field("driver: "));
+    let (version, platform) = driver.trim_end_matches(')').split_once(" (").unwrap();
+    folder.run("-h").says(&format!("0: {card} ({platform}, driver {version})"));
+}
+
 /// The real tuning would take minutes here, so the device is given no room for it.
 #[test]
 fn tune_in_an_empty_folder_takes_todays_exponents() {
     let folder = Folder::new();
     let mut owl = folder.start("-tune minexp=0 -device 0 -arith fp64 -maxAlloc 1");
-    owl.wait_for("tuning for today's exponents, 140000000 and 78000000");
+    owl.wait_for("tuning for today's exponents, 140000041 and 78000011");
 }

@@ -125,7 +125,7 @@ pub struct Flags {
     #[arg(long, value_name = "L", value_parser = value_parser!(u64).range(BLOCK_LENGTHS), help_heading = SAVING)]
     pub block: Option<u64>,
 
-    /// Force a transform size (7.5M) or shape (2048x3840)
+    /// Force a transform size (7.5M), shape (2048x3840) or range (7M-8M), or the next larger size (+1)
     #[arg(long, value_name = "SPEC", help_heading = ENGINE)]
     pub fft: Option<FftSpec>,
     /// Force the fused (short) or the unfused (long) carry
@@ -183,9 +183,9 @@ pub struct Flags {
     /// Check a PRP proof
     #[arg(long, value_name = "FILE", help_heading = OTHER)]
     pub verify: Option<PathBuf>,
-    /// Print the microseconds per squaring; takes -iters and -workers
+    /// Print the microseconds per squaring, or alone a report on today's exponents; takes -iters and -workers
     #[arg(long, value_name = "E,...", help_heading = OTHER)]
-    pub bench: Option<Exponents>,
+    pub bench: Option<Option<Exponents>>,
     /// Time the plans for the queue's exponents, or those of -prp, -ll or -bench, and store the best
     #[arg(long, value_name = "LIST", help_heading = OTHER)]
     pub tune: Option<Option<String>>,

@@ -3,7 +3,7 @@
 use super::Setup;
 use crate::device::Device;
 use crate::driver::Settings;
-use crate::engine::{Backend, Engine};
+use crate::engine::{self, Backend, Engine};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use crate::work;
@@ -14,6 +14,21 @@ use std::time::Duration;
 const DURATION: Duration = Duration::from_secs(3);
 const TRIAL_ITERATIONS: u64 = 40;
 
+/// A backend for each worker, all on one device.
+pub(super) struct Workers<'a> {
+    setup: &'a Setup<'a>,
+    backends: Vec<Box<dyn Backend>>,
+}
+
+pub(super) struct Timing {
+    /// For one squaring, with all the workers' squarings counted.
+    pub microseconds: f64,
+    pub iterations: u64,
+    pub res64: u64,
+    pub worst_roundoff: Option<f64>,
+    pub plan: String,
+}
+
 pub fn bench(
     setup: &Setup,
     device: Option<&Device>,
@@ -21,14 +36,34 @@ pub fn bench(
     iters: Option<u64>,
     workers: usize,
 ) -> Result<()> {
-    let backend =
-        || -> Box<dyn Backend> { device.map_or(Box::new(Cpu), |device| Box::new(setup.gpu(device))) };
-    let mut backends: Vec<Box<dyn Backend>> = (0..workers.max(1)).map(|_| backend()).collect();
+    let shared = if workers > 1 { format!(" over {workers} workers") } else { String::new() };
+    let mut workers = Workers::new(setup, device, workers);
     for &exponent in exponents {
-        let mut engines =
-            backends.iter_mut().map(|backend| backend.open(exponent)).collect::<Result<Vec<_>, _>>()?;
-        let iterations = iters.map_or_else(|| fitting_iterations(setup, &mut engines[..1]), Ok)?;
-        let Some(runs) = work::bench(&mut engines, iterations, None, setup.stop)? else { return Ok(()) };
+        let Some(timing) = workers.time(exponent, iters)? else { break };
+        let Timing { microseconds, iterations, res64, worst_roundoff, plan } = timing;
+        let roundoff = worst_roundoff.map(|worst| format!(", round-off {worst:.3}")).unwrap_or_default();
+        (setup.print)(&format!(
+            "{exponent}: {microseconds:.1} us per squaring{shared}, res64 {res64:016x} at {iterations}{roundoff} ({plan})"
+        ));
+    }
+    Ok(())
+}
+
+impl<'a> Workers<'a> {
+    pub fn new(setup: &'a Setup, device: Option<&Device>, count: usize) -> Self {
+        let backend =
+            |_| -> Box<dyn Backend> { device.map_or(Box::new(Cpu), |device| Box::new(setup.gpu(device))) };
+        Self { setup, backends: (0..count.max(1)).map(backend).collect() }
+    }
+
+    /// `None` if it was stopped.
+    pub fn time(&mut self, exponent: Exponent, iters: Option<u64>) -> Result<Option<Timing>> {
+        let opened = self.backends.iter_mut().map(|backend| backend.open(exponent));
+        let mut engines = opened.collect::<engine::Result<Vec<_>>>()?;
+        let iterations = iters.map_or_else(|| fitting_iterations(self.setup, &mut engines[..1]), Ok)?;
+        let Some(runs) = work::bench(&mut engines, iterations, None, self.setup.stop)? else {
+            return Ok(None);
+        };
         ensure!(runs.iter().all(|run| run.passed), "exponent {exponent}: the Gerbicz check failed");
 
         // Each test makes one full check for each savefile.
@@ -36,17 +71,14 @@ pub fn bench(
         let elapsed = runs.iter().map(|run| run.elapsed).max().unwrap_or_default();
         let seconds =
             elapsed.as_secs_f64() * (1.0 + checks.div_duration_f64(Settings::new("").save_interval));
-        let microseconds = seconds * 1e6 / iterations as f64 / runs.len() as f64;
-        let worst = runs.iter().filter_map(|run| run.worst_roundoff).reduce(f64::max);
-        let roundoff = worst.map(|worst| format!(", round-off {worst:.3}")).unwrap_or_default();
-        let shared = if runs.len() > 1 { format!(" over {} workers", runs.len()) } else { String::new() };
-        (setup.print)(&format!(
-            "{exponent}: {microseconds:.1} us per squaring{shared}, res64 {:016x} at {iterations}{roundoff} ({})",
-            runs[0].res64,
-            engines[0].describe().label
-        ));
+        Ok(Some(Timing {
+            microseconds: seconds * 1e6 / iterations as f64 / runs.len() as f64,
+            iterations,
+            res64: runs[0].res64,
+            worst_roundoff: runs.iter().filter_map(|run| run.worst_roundoff).reduce(f64::max),
+            plan: engines[0].describe().label,
+        }))
     }
-    Ok(())
 }
 
 /// A round number.

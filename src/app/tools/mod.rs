@@ -3,10 +3,12 @@
 //! An error ends the program with exit code 1. A device of `None` is the CPU engine.
 
 mod bench;
+mod report;
 mod roe;
 mod selfcheck;
 
 pub use bench::bench;
+pub use report::report;
 pub use roe::roe;
 pub use selfcheck::selfcheck;
 
@@ -22,6 +24,10 @@ use std::time::{Duration, Instant};
 
 /// `-tune` starts no plan that might end after this, which keeps it within two minutes.
 const TUNING_TIME: Duration = Duration::from_secs(105);
+
+/// Primes about where GIMPS hands out each kind of work.
+pub const TODAYS_WORK: [(&str, u64); 3] =
+    [("double check", 78_000_011), ("first test", 140_000_041), ("100M digits", 332_192_831)];
 
 /// What every mode is given.
 pub struct Setup<'a> {
@@ -40,6 +46,11 @@ impl Setup<'_> {
     fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
+}
+
+/// The first line of a report.
+fn program_and_system() -> String {
+    format!("owl {} on {} {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH)
 }
 
 /// `-tune`. The exponents are distinct, in the order of the queue, and at least one.

@@ -1,6 +1,6 @@
 //! `-selfcheck`: a report on the OpenCL installation and each device, to paste into a bug.
 
-use super::Setup;
+use super::{Setup, program_and_system};
 use crate::device::{self, Device};
 use crate::plan::{Arithmetic, Request};
 use crate::residue::Exponent;
@@ -14,12 +14,7 @@ const EXPONENT: u64 = 756_839;
 /// Of the devices that the user named, or with `None` of all.
 pub fn selfcheck(setup: &Setup, only: Option<&[Device]>) -> Result<()> {
     let print = &setup.print;
-    print(&format!(
-        "owl {} on {} {}",
-        env!("CARGO_PKG_VERSION"),
-        std::env::consts::OS,
-        std::env::consts::ARCH
-    ));
+    print(&program_and_system());
     for line in device::installation() {
         print(&line);
     }
