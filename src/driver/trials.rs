@@ -3,10 +3,11 @@
 //! is not tried.
 
 use super::{Monitor, Run};
+use crate::os::Stopwatch;
 use crate::theory::fault::Result;
 use crate::theory::interruptible::Interruptible;
 use crate::theory::trial;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A trial follows the first checkpoint after this many intervals, or after `TRIAL_INTERVAL`.
 const SAVES_PER_TRIAL: u32 = 5;
@@ -28,7 +29,7 @@ impl Monitor<'_> {
         self.injector.iter().for_each(|injector| injector.set_in_trial(true));
         let verdict = trial::run(engine, most.min(trial::length(self.total)), iteration);
         self.injector.iter().for_each(|injector| injector.set_in_trial(false));
-        self.last_trial = verdict.is_ok().then(Instant::now);
+        self.last_trial = verdict.is_ok().then(Stopwatch::now);
         self.note(format!("the plan passed a trial of {} checked squarings", verdict?));
         Ok(true)
     }

@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 /// Calls `handler`, on a thread of its own, for each SIGINT, SIGTERM and SIGHUP.
 ///
@@ -61,8 +62,20 @@ pub fn apart(command: &mut Command) -> &mut Command {
     }
 }
 
-/// A clock that stands still while the machine sleeps.
-pub type Stopwatch = std::time::Instant;
+/// A clock that stands still while the machine sleeps. It is a type of its own, so that what mixes it
+/// with `Instant` fails to build here as it does on Windows.
+#[derive(Clone, Copy)]
+pub struct Stopwatch(Instant);
+
+impl Stopwatch {
+    pub fn now() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.0.elapsed()
+    }
+}
 
 /// Here the user decides when the machine sleeps, as with `systemd-inhibit` or `caffeinate`.
 pub struct Awake;
@@ -97,7 +110,7 @@ pub fn open_alone(path: &Path) -> io::Result<(File, Company)> {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             _ => return Ok((file, Company::None)),
         }
-        std::thread::sleep(std::time::Duration::from_millis(5));
+        std::thread::sleep(Duration::from_millis(5));
     }
     Ok((file, Company::Present))
 }

@@ -1,4 +1,4 @@
-//! Watching and steering a running owl. `scripts/check-wine.sh` runs these against `owl.exe` too.
+//! Watching and steering a running owl. `scripts/check-release.sh` runs these against `owl.exe` too.
 
 use crate::common::{Folder, Running, assert_right, ll_at, prp_at, res64};
 use crate::{ENDLESS, summary};
