@@ -97,7 +97,7 @@ pub trait Engine: Send {
 pub enum Trouble {
     /// Round-off reached [`ROUNDOFF_LIMIT`]: take the next size.
     Roundoff,
-    /// Checks keep failing: take the safest plan, and from that another width, then the next size.
+    /// Checks keep failing: take the safest plan, and from that another group size, then the next size.
     RepeatedError,
     /// Take the safest plan, for every exponent, and from that another arithmetic.
     FailedTrial,

@@ -23,14 +23,14 @@ complete -c owl -o saveEvery -d 'Time between checkpoints [default: 120]' -r
 complete -c owl -o block -d 'Block length of a new test\'s Gerbicz check' -r
 complete -c owl -o fft -d 'Force a transform size (7.5M), shape (2048x3840) or range (7M-8M), or the next larger size (+1)' -r
 complete -c owl -o carry -d 'Force the fused (short) or the unfused (long) carry' -r
-complete -c owl -o wg -d 'Force the work-group width' -r
+complete -c owl -o wg -d 'Force the work-group size' -r
 complete -c owl -o arith -d 'Force the floating-point or the integer transform' -r
 complete -c owl -o onEvent -d 'Run PROGRAM on a result, a prime, a factor and a failure, with JSON on its input' -r -F
 complete -c owl -o prp -d 'Run one PRP test of 2^E-1 and write its result' -r
 complete -c owl -o ll -d 'Run one Lucas-Lehmer test of 2^E-1 and write its result' -r
 complete -c owl -o verify -d 'Check a PRP proof' -r -F
 complete -c owl -o bench -d 'Print the microseconds per squaring, or alone a report on today\'s exponents; takes -iters and -workers' -r
-complete -c owl -o tune -d 'Time the plans for the queue\'s exponents, or those of -prp, -ll or -bench, and store the best' -r
+complete -c owl -o tune -d 'Time the plans for these exponents, or for the queue\'s, and store the best' -r
 complete -c owl -o stress -d 'Run a checked burn-in that tells whether the device is stable; -prp sets its exponent' -r
 complete -c owl -o roe -d 'Measure the round-off at these exponents, or at every size' -r
 complete -c owl -o dump -d 'Write the kernel source for the exponent of -prp or -ll into DIR' -r -f -a "(__fish_complete_directories)"

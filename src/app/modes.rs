@@ -61,6 +61,9 @@ pub fn run(flags: &Flags) -> Option<Result<()>> {
 }
 
 fn tune(flags: &Flags, setup: &tools::Setup) -> Result<()> {
+    if matches!(&flags.tune, Some(Some(list)) if list.0.is_empty()) {
+        print("the value of -tune is ignored: owl takes exponents there, and none of PRPLL's options");
+    }
     let mut exponents = exponents(flags)?;
     if exponents.is_empty() {
         let [(_, double), (_, first), _] = tools::TODAYS_WORK;
@@ -91,10 +94,11 @@ fn on_each_device(flags: &Flags, mode: impl Fn(&Device) -> Result<()>) -> Result
 }
 
 fn named_exponents(flags: &Flags) -> Vec<Exponent> {
-    flags.prp.or(flags.ll).into_iter().chain(flags.bench.clone().flatten().unwrap_or_default().0).collect()
+    let lists = [&flags.bench, &flags.tune].into_iter().flatten().flatten();
+    flags.prp.or(flags.ll).into_iter().chain(lists.flat_map(|list| list.0.clone())).collect()
 }
 
-/// The exponents of `-prp`, `-ll` or `-bench`, or else of the queues: each once.
+/// The exponents of `-prp`, `-ll`, `-bench` or `-tune`, or else of the queues: each once.
 fn exponents(flags: &Flags) -> Result<Vec<Exponent>> {
     let mut exponents = named_exponents(flags);
     if exponents.is_empty() {

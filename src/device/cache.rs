@@ -1,7 +1,7 @@
 //! Compiled programs on disk. An entry is a CRC-32 and the driver's binary, named by a hash of all
 //! that went into it. The cache is never needed: whatever fails here is compiled again.
 
-use crate::store::{create, durable};
+use crate::store::durable;
 use sha3::{Digest, Sha3_256};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,15 +24,6 @@ impl Entry {
     }
 
     pub fn store(&self, binary: &[u8]) {
-        let _ = replace(&self.0, &[&crc32fast::hash(binary).to_le_bytes(), binary].concat());
+        let _ = durable::write_shared(&self.0, &[&crc32fast::hash(binary).to_le_bytes(), binary].concat());
     }
-}
-
-/// Replaces a file whole, also while other processes do the same.
-pub fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
-    let folder = create::folder_of(path);
-    durable::create_dir(folder)?;
-    create::sweep_drafts(folder);
-    create::draft(folder, content)?.persist(path)?;
-    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Plain OpenCL: finding devices, compiling programs, buffers and launches. Nothing here knows the
 //! transform.
 
-pub mod cache;
+mod cache;
 mod cards;
 mod compiler;
 mod discovery;

@@ -3,11 +3,11 @@
 //! It stays after owl has ended, so only the folder's lock tells whether it is current. Nothing
 //! depends on it: it is not synced, and one that cannot be read counts as missing.
 
-use crate::store::{create, durable};
+use crate::store::durable;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 
 const FILE_NAME: &str = "owl-status.json";
 const VERSION: u32 = 1;
@@ -90,11 +90,7 @@ impl StatusFile {
     }
 
     pub fn write(&self) -> io::Result<()> {
-        let draft: PathBuf = durable::with_suffix(Path::new(FILE_NAME), ".new");
-        let written = create::empty(&draft)
-            .and_then(|mut file| file.write_all(&serde_json::to_vec(self)?))
-            .and_then(|()| std::fs::rename(&draft, FILE_NAME));
-        written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
+        durable::write_unsynced(Path::new(FILE_NAME), &serde_json::to_vec(self)?)
     }
 
     pub fn has_worker(&self, activity: Activity) -> bool {

@@ -1,5 +1,9 @@
 //! Sines, cosines and powers of two in 62-bit fixed point, so that they round to the nearest
 //! double but for about one case in a hundred, whatever the platform's mathematics library does.
+//!
+//! `rug::Float` would round every case, but it needs MPFR: a second C library to compile in every
+//! build, to cross-build for Windows and to ship notices for. A near miss here costs a fraction of
+//! the last bit, far less than the transform's own rounding.
 
 const ONE: i128 = 1 << 62;
 const QUARTER_PI: i128 = 0x3243_f6a8_885a_308d;

@@ -3,7 +3,7 @@
 //! The order is always: write a temporary file, sync it, rename it, sync the directory. The temporary
 //! name is fixed, so a kill leaves at most one stray file; two writers of one path need a lock.
 //! `tempfile` and its like pick a random name, which would leave a whole savefile or proof behind at every kill.
-//! It serves only the small files that several processes replace without a lock: see `create::draft`.
+//! It serves only the small files that several processes replace without a lock: see [`write_shared`].
 
 use super::create;
 use std::fs::{self, File};
@@ -26,13 +26,28 @@ pub fn write_through(
     path: &Path,
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
-    let written = create::empty(temporary)
-        .and_then(|mut file| fill(&mut file).and_then(|()| file.sync_all()))
-        .and_then(|()| fs::rename(temporary, path));
-    if written.is_err() {
-        let _ = fs::remove_file(temporary);
-    }
-    written.and_then(|()| sync_parent(path))
+    replace(temporary, path, |file| fill(file).and_then(|()| file.sync_all()))?;
+    sync_parent(path)
+}
+
+/// For a file that is rewritten every few seconds and that a power cut may empty: readers see it whole,
+/// and the disk is not waited for.
+pub fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(&with_suffix(path, ".new"), path, |file| file.write_all(bytes))
+}
+
+fn replace(temporary: &Path, path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let written = create::empty(temporary).and_then(|mut file| fill(&mut file));
+    written.and_then(|()| fs::rename(temporary, path)).inspect_err(|_| drop(fs::remove_file(temporary)))
+}
+
+/// Replaces a file whole, also while other processes do the same.
+pub fn write_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = create::folder_of(path);
+    create_dir(folder)?;
+    create::sweep_drafts(folder);
+    create::draft(folder, bytes)?.persist(path)?;
+    Ok(())
 }
 
 /// Moves a file, also to another file system. It appears at `to` whole, by a rename.

@@ -2,13 +2,17 @@
 
 use super::source::Target;
 use crate::device::{Device, Family};
-use crate::plan::{self, Carry, Grouping, Hardware, Pass, Plan, Request, Size};
+use crate::engine::{EngineError, Result};
+use crate::plan::{self, Arithmetic, Carry, Grouping, Hardware, Pass, Plan, Request, Size};
+use crate::residue::Exponent;
 use std::fmt;
 
-/// The widths that are tried, in order.
+/// The group sizes that are tried, in order.
 pub const GROUPS: [u32; 4] = [512, 256, 128, 64];
 /// A slightly larger size may have a much better shape.
 const SIZES_COMPARED: usize = 4;
+/// In the order in which they stand in for one that fails.
+const ARITHMETICS: [Arithmetic; 2] = [Arithmetic::Ntt, Arithmetic::Fp64];
 
 /// A plan, and whether its code may go beyond OpenCL C 1.2. The fused carry has to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +28,7 @@ impl fmt::Display for Variant {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Chooser<'a> {
     pub device: &'a Device,
     pub request: &'a Request,
@@ -93,6 +98,20 @@ impl Device {
 }
 
 impl Chooser<'_> {
+    /// The arithmetics that the device and `-arith` allow.
+    pub fn arithmetics(&self) -> Vec<Arithmetic> {
+        let allowed = |&arithmetic: &Arithmetic| {
+            (arithmetic != Arithmetic::Fp64 || self.device.has_fp64)
+                && self.request.arithmetic.is_none_or(|forced| forced == arithmetic)
+        };
+        ARITHMETICS.into_iter().filter(allowed).collect()
+    }
+
+    /// The sizes that may run an exponent.
+    pub fn sizes(&self, exponent: Exponent, arithmetic: Arithmetic) -> Result<Vec<Size>> {
+        plan::sizes(exponent, arithmetic, self.request.fft.as_ref()).map_err(EngineError::Unsupported)
+    }
+
     pub fn fits(&self, plan: &Plan) -> bool {
         let hardware = self.device.hardware();
         plan.group() <= hardware.max_group
@@ -144,6 +163,13 @@ impl Chooser<'_> {
             let plans = self.groupings().into_iter().filter_map(best);
             plans.map(move |plan| self.device.variant(plan).safest_if(plainest))
         })
+    }
+
+    /// The planner's choice.
+    pub fn first(&self, exponent: Exponent, arithmetic: Arithmetic) -> Result<Variant> {
+        let sizes = self.sizes(exponent, arithmetic)?;
+        let first = self.variants(&sizes).next();
+        first.ok_or_else(|| EngineError::Unsupported(self.obstacle(&sizes)))
     }
 
     /// Why `variants` is empty.

@@ -1,7 +1,8 @@
 //! Holds the kernels to the `Engine` contract, against GMP, in small plans that between them take
 //! every radix and code path.
 
-use super::{Gpu, Options, probe};
+use super::builder::Builder;
+use super::{Options, probe};
 use crate::device::devices;
 use crate::engine::{Engine, ROUNDOFF_LIMIT, Step};
 use crate::plan::{Arithmetic, Carry, LinePlan, Plan, Tiles, radices};
@@ -87,12 +88,11 @@ fn holds(index: usize) {
     let device = devices().unwrap().swap_remove(0);
     let variant = device.variant(plans()[index].clone());
     assert!(variant.plan.is_sound() && variant.plan == plans()[index], "{device} cannot fuse the carry");
-    let mut gpu = Gpu::new(device, Options::default(), Arc::new(|_| {}));
-    let (context, (smallest, largest)) =
-        (gpu.context().unwrap(), variant.plan.size().exponents().into_inner());
+    let builder = Builder::new(device, Options::default(), Arc::new(|_| {}));
+    let (smallest, largest) = variant.plan.size().exponents().into_inner();
     for prime in [Integer::from(smallest).next_prime(), Integer::from(largest).prev_prime()] {
         let exponent = Exponent::new(prime.to_u64().unwrap()).unwrap();
-        let mut engine = gpu.start(&context, exponent, &variant).unwrap();
+        let mut engine = builder.start(exponent, &variant).unwrap();
         assert_eq!(exercise(&mut engine), exercise(&mut CpuEngine::new(exponent)), "exponent {exponent}");
         let roundoff = engine.take_roundoff().unwrap().unwrap();
         // At the top of its range a size has to work for its answer; the watch must show that.

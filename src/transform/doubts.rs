@@ -6,6 +6,7 @@ use crate::plan::{Arithmetic, Carry, Plan};
 use crate::residue::Exponent;
 use serde::{Deserialize, Serialize};
 
+pub const FORGET: &str = "delete owl-tune.json to try afresh";
 /// Older ones belong to tests that are long over.
 const RETREATS_KEPT: usize = 64;
 
@@ -38,6 +39,10 @@ impl Retreat {
 impl Doubts {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub fn trust(&self, arithmetic: Arithmetic) -> bool {
+        !self.wrong_arithmetics.contains(&arithmetic)
     }
 
     pub fn retreat(&self, exponent: Exponent) -> Option<Retreat> {

@@ -3,9 +3,9 @@
 //! A register holds the width transform of its weighted words, which is what the carry pass leaves
 //! and the height pass takes. So a squaring is two launches, with nothing to do before or after.
 
-use super::Options;
 use super::host_buffers::HostBuffers;
 use super::kernels::Kernels;
+use super::options::Options;
 use crate::device::{Buffer, Context, Device, KernelTime, LaunchQueue};
 use crate::engine::{Description, Engine, EngineError, Notify, Register, Result, Snapshot, Step};
 use crate::plan::{Arithmetic, Carry, Digits, Pass, Plan, VECTOR_BYTES, numbers};

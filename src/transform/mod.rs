@@ -1,22 +1,27 @@
 //! The engine on an OpenCL device: the kernels' source, their launches, fallback and tuning.
 
+mod arithmetic;
 mod backend;
+mod builder;
 mod choice;
 mod codelets;
 #[cfg(test)]
 mod contract;
 mod doubts;
 mod engine;
+mod explain;
+mod fallback;
 mod host_buffers;
-mod inspect;
 mod kernels;
+mod options;
 mod probe;
 mod rates;
-mod safer;
 mod source;
 mod tuner;
 mod tuning;
 
-pub use backend::{Gpu, Options};
+pub use backend::Gpu;
 pub use choice::GROUPS;
+pub use options::Options;
 pub use probe::{dense, worst_cases};
+pub use tuner::Tuner;

@@ -1,10 +1,12 @@
 //! Times plans on the device, for `-tune`.
 
+use super::builder::Builder;
 use super::choice::{GROUPS, Variant};
-use super::engine::DeviceEngine;
-use super::tuning::Tuned;
-use super::{Gpu, probe, rates};
-use crate::engine::{Engine, EngineError, Result, Step};
+use super::options::Options;
+use super::tuning::{Tuned, TuningStore, time};
+use super::{arithmetic, rates};
+use crate::device::Device;
+use crate::engine::{EngineError, Notify, Result};
 use crate::plan::{Arithmetic, Carry, Grouping, LinePlan, Plan, Tiles};
 use crate::residue::Exponent;
 use crate::theory::fault::Halt;
@@ -13,7 +15,6 @@ use crate::theory::trial;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-const TIMING: Duration = Duration::from_millis(200);
 /// Shapes tried in the grouping that is likely the best. The other groupings get one each.
 const SHAPES: usize = 4;
 /// A later plan must win by this much, so that noise does not decide.
@@ -25,82 +26,94 @@ struct Contest<'a> {
     stop: &'a AtomicBool,
     longest: Duration,
     tried: Vec<Variant>,
-    best: Option<Tuned>,
+    /// With its microseconds per squaring.
+    best: Option<(Plan, f64)>,
 }
 
-impl Gpu {
+pub struct Tuner {
+    builder: Builder,
+    store: TuningStore,
+    /// That of the planner's choice.
+    pub arithmetic: Arithmetic,
+    /// The rates can only be wrong about the faster arithmetic where they are not far from a tie.
+    near_tie: bool,
+}
+
+impl Tuner {
+    /// Times FP64 anew, unless `-arith` is given.
+    pub fn new(device: Device, options: Options, notify: Notify) -> Result<Self> {
+        let mut store = TuningStore::new(options.folder.as_deref(), &device, notify.clone());
+        let builder = Builder::new(device, options, notify);
+        store.reload();
+        store.tuning.fp64_slowness = None;
+        let arithmetic = arithmetic::choose(&builder, &mut store)?;
+        let slowness = store.tuning.fp64_slowness;
+        let near_tie = slowness.is_some_and(|slowness| (0.4..2.5).contains(&(slowness / rates::BREAK_EVEN)));
+        Ok(Self { builder, store, arithmetic, near_tie })
+    }
+
     /// Stores and returns the fastest plan that gave the known answer and passed a trial by `deadline`.
     /// The planner's own choice is timed whatever the deadline.
     pub fn tune(&mut self, exponent: Exponent, deadline: Instant, stop: &AtomicBool) -> Result<Tuned> {
         let mut contest =
             Contest { exponent, deadline, stop, longest: Duration::ZERO, tried: Vec::new(), best: None };
-        self.recall_doubts();
-        let likely = self.likely_arithmetics()?;
+        self.store.reload();
+        let likely = self.likely_arithmetics();
         for plan in self.contenders(exponent, &likely)? {
             self.enter(&mut contest, plan)?;
         }
-        for other in self.arithmetics().into_iter().filter(|other| !likely.contains(other)) {
+        for other in self.builder.chooser().arithmetics().into_iter().filter(|other| !likely.contains(other))
+        {
             if contest.best.is_none() {
                 for plan in self.contenders(exponent, &[other]).unwrap_or_default() {
                     self.enter(&mut contest, plan)?;
                 }
             }
         }
-        let leader = contest.best.as_ref().map(|best| best.plan.clone());
+        let leader = contest.best.clone().map(|(plan, _)| plan);
         for plan in leader.iter().flat_map(neighbours) {
-            let request = &self.options.request;
+            let chooser = self.builder.chooser();
             if plan.is_sound()
-                && self.chooser(request).fits(&plan)
-                && request.carry.is_none_or(|carry| carry == plan.carry)
+                && chooser.fits(&plan)
+                && chooser.request.carry.is_none_or(|carry| carry == plan.carry)
             {
                 self.enter(&mut contest, plan)?;
             }
         }
-        let best = contest
+        let (plan, microseconds) = contest
             .best
             .ok_or_else(|| EngineError::Device(format!("no plan works for exponent {exponent}")))?;
-        if let Some(file) = self.tuning_file() {
-            let stored = file.update(|tuning| {
-                tuning.plans.retain(|tuned| tuned.exponent != best.exponent);
-                tuning.plans.push(best.clone());
-            });
-            stored.map_err(|error| {
-                EngineError::Device(format!("{} was not written: {error}", file.path.display()))
-            })?;
-        }
-        Ok(best)
+        let chooser = self.builder.chooser();
+        let best =
+            Tuned::new(chooser, exponent, plan, microseconds, chooser.first(exponent, self.arithmetic).ok());
+        let stored = self.store.change(|tuning| {
+            tuning.plans.retain(|old| (old.exponent, &old.flags) != (best.exponent, &best.flags));
+            tuning.plans.push(best.clone());
+        });
+        stored.map(|()| best).map_err(EngineError::Device)
     }
 
     /// The arithmetics that may be the fastest.
-    fn likely_arithmetics(&mut self) -> Result<Vec<Arithmetic>> {
-        let mut arithmetics = vec![self.arithmetic()?];
-        if self.options.request.arithmetic.is_none() && self.device.has_fp64 {
-            // The rates can only be wrong about the winner where they are not far from a tie.
-            let from_tie = self.fp64_slowness()? / rates::BREAK_EVEN;
-            if (0.4..2.5).contains(&from_tie) {
-                arithmetics.push(if arithmetics[0] == Arithmetic::Ntt {
-                    Arithmetic::Fp64
-                } else {
-                    Arithmetic::Ntt
-                });
-            }
-        }
-        arithmetics.retain(|arithmetic| !self.doubts.wrong_arithmetics.contains(arithmetic));
-        Ok(arithmetics)
+    fn likely_arithmetics(&self) -> Vec<Arithmetic> {
+        let mut others = self.builder.chooser().arithmetics();
+        others.retain(|&other| other != self.arithmetic && self.near_tie);
+        let all = [self.arithmetic].into_iter().chain(others);
+        all.filter(|&arithmetic| self.store.doubts().trust(arithmetic)).collect()
     }
 
     /// The best plan of each grouping, then further shapes.
     fn contenders(&self, exponent: Exponent, arithmetics: &[Arithmetic]) -> Result<Vec<Plan>> {
-        let (request, mut ranked) = (&self.options.request, Vec::new());
-        let chooser = self.chooser(request);
+        let (request, mut ranked) = (&self.builder.options.request, Vec::new());
+        let chooser = self.builder.chooser();
         let mut groupings = chooser.groupings();
-        groupings
-            .retain(|&grouping| grouping != Grouping::Filled(GROUPS[3]) || self.device.max_group < GROUPS[2]);
+        groupings.retain(|&grouping| {
+            grouping != Grouping::Filled(GROUPS[3]) || chooser.device.max_group < GROUPS[2]
+        });
         if request.group.is_none() && !groupings.contains(&Grouping::Narrow) {
             groupings.push(Grouping::Narrow);
         }
         for &arithmetic in arithmetics {
-            let sizes = self.sizes(exponent, arithmetic)?;
+            let sizes = chooser.sizes(exponent, arithmetic)?;
             for &grouping in &groupings {
                 let count = if grouping == Grouping::Narrow || groupings.len() == 1 { SHAPES } else { 1 };
                 let plans = chooser.plans(&sizes, grouping, request.carry.unwrap_or(Carry::Short));
@@ -113,7 +126,7 @@ impl Gpu {
 
     fn enter(&mut self, contest: &mut Contest, plan: Plan) -> Result<()> {
         let began = Instant::now();
-        let variant = self.device.variant(plan).safest_if(self.doubts.failed_trial);
+        let variant = self.builder.device.variant(plan).safest_if(self.store.doubts().failed_trial);
         let late = contest.best.is_some() && began + contest.longest > contest.deadline;
         if late || contest.stop.load(Ordering::Relaxed) || contest.tried.contains(&variant) {
             return Ok(());
@@ -129,11 +142,11 @@ impl Gpu {
             Err(Halt::NearLimit(roundoff)) => format!("round-off has reached {roundoff:.3}"),
             Err(Halt::Fault(_)) => "the plan failed its trial of checked squarings".to_owned(),
         };
-        (self.notify)(&format!("{exponent} refused: {name}: {refusal}"));
+        self.builder.note(&format!("{exponent} refused: {name}: {refusal}"));
         if matches!(ending, Err(Halt::Fault(_))) && !variant.is_safest() {
             // The leader has the same code, and may have passed by luck.
-            self.doubt(|doubts| doubts.failed_trial = true);
-            let leader = contest.best.take().map(|best| best.plan);
+            self.store.doubt(|doubts| doubts.failed_trial = true);
+            let leader = contest.best.take().map(|(plan, _)| plan);
             contest.tried.clear();
             return leader.into_iter().chain([variant.plan]).try_for_each(|plan| self.enter(contest, plan));
         }
@@ -141,32 +154,16 @@ impl Gpu {
     }
 
     /// Times a variant. It takes the lead only after a trial.
-    fn compete(&mut self, contest: &mut Contest, variant: &Variant) -> std::result::Result<(), Halt> {
-        let (exponent, context) = (contest.exponent, self.context()?);
-        let mut engine = self.start(&context, exponent, variant)?;
+    fn compete(&self, contest: &mut Contest, variant: &Variant) -> std::result::Result<(), Halt> {
+        let exponent = contest.exponent;
+        let mut engine = self.builder.start(exponent, variant)?;
         let microseconds = time(&mut engine)?;
-        (self.notify)(&format!("{exponent} {microseconds:.1} us: {}", variant.plan.in_detail()));
-        if contest.best.as_ref().is_none_or(|best| microseconds < best.microseconds * MARGIN) {
+        self.builder.note(&format!("{exponent} {microseconds:.1} us: {}", variant.plan.in_detail()));
+        if contest.best.as_ref().is_none_or(|(_, best)| microseconds < best * MARGIN) {
             trial::run(&mut Interruptible::new(&mut engine, contest.stop), trial::length(exponent.get()), 0)?;
-            contest.best = Some(Tuned { exponent: exponent.get(), microseconds, plan: variant.plan.clone() });
+            contest.best = Some((variant.plan.clone(), microseconds));
         }
         Ok(())
-    }
-}
-
-/// Microseconds per squaring.
-fn time(engine: &mut DeviceEngine) -> Result<f64> {
-    let x = engine.load(&probe::dense(engine.exponent()))?;
-    let mut count = 1;
-    loop {
-        let began = Instant::now();
-        engine.square(x, Step::Plain, count)?;
-        engine.finish()?;
-        if began.elapsed() >= TIMING {
-            engine.release(x);
-            return Ok(began.elapsed().as_secs_f64() * 1e6 / count as f64);
-        }
-        count *= 2;
     }
 }
 

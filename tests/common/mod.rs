@@ -18,7 +18,7 @@ fn program() -> PathBuf {
     std::env::var_os("OWL_PROGRAM").unwrap_or(OWL.into()).into()
 }
 
-/// Ends a test that hangs. No test depends on how long anything takes.
+/// Ends a test that hangs. It is generous, so that a busy machine fails none.
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A work folder that is deleted when dropped.

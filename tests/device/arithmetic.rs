@@ -62,7 +62,7 @@ fn a_test_resumes_in_the_other_arithmetic() {
 }
 
 #[test]
-fn integers_agree_with_gmp_at_both_widths() {
+fn integers_agree_with_gmp_at_both_group_sizes() {
     for (group, test, expected) in [(512, "-prp", prp_at(756_839, 60)), (256, "-ll", ll_at(756_839, 60))] {
         let folder = Folder::new();
         let run = through_shim(&folder, &format!("-arith ntt -wg {group} {test} 756839 -iters 60"), &[]);

@@ -56,7 +56,7 @@ fn k1_a_test_saved_at_512_resumes_at_256() {
 }
 
 #[test]
-fn k5_a_wrong_known_answer_rules_the_width_out() {
+fn k5_a_wrong_known_answer_rules_the_group_size_out() {
     let run = through_shim(&Folder::with_work(WORK), "-iters 1", &[("SHIM_WRONG_ABOVE", "256")]);
     run.exits(0).says("groups of 512 refused: the known answer came out wrong; now running groups of 256");
 }
@@ -74,7 +74,7 @@ fn k1_lower_limits_on_the_group_or_its_first_axis() {
 }
 
 #[test]
-fn k1_a_forced_width_is_never_replaced() {
+fn k1_a_forced_group_size_is_never_replaced() {
     let folder = Folder::with_work(WORK);
     through_shim(&folder, "-wg 512", &[("SHIM_GROUP_LIMIT", "256")])
         .exits(1)

@@ -1,4 +1,4 @@
-//! The real binary and kernels on PoCL and Oclgrind: widths, arithmetics, drivers' faults, tuning.
+//! The real binary and kernels on PoCL and Oclgrind: group sizes, arithmetics, drivers' faults, tuning.
 //!
 //! PoCL takes seconds to compile a plan, so these tests share few sizes.
 

@@ -3,6 +3,8 @@
 use crate::common::{Folder, assert_right, prp_at, res64, run};
 use crate::shim::{launched, through_shim};
 
+const TUNED: &str = "the one that -tune measured fastest";
+
 #[test]
 fn bench_prints_the_time_and_res64_and_writes_no_result() {
     let folder = Folder::with_work("Test=9941\n");
@@ -15,13 +17,16 @@ fn bench_prints_the_time_and_res64_and_writes_no_result() {
 }
 
 #[test]
-fn tune_stores_a_plan_that_the_next_run_takes() {
+fn tune_stores_a_plan_that_the_next_run_with_its_flags_takes() {
+    const FLAGS: &str = "-fft 64x8 -wg 512 -carry short";
     let folder = Folder::with_work("Test=9941\nTest=127\n");
     folder.write("tune.txt", "PRPLL's");
-    let run = through_shim(&folder, "-tune -fft 64x8 -wg 512 -carry short", &[]);
+    let run = through_shim(&folder, &format!("-tune {FLAGS}"), &[]);
     run.exits(0).says("9941 tuned:").says("127 does not run on a device");
+    run.says("only runs with -carry short -fft 64x8 -wg 512 take this plan");
     assert!(run.count(" us: ") >= 3 && folder.text("tune.txt") == "PRPLL's", "{}", run.output);
-    through_shim(&folder, "", &[]).exits(0).says("the one that -tune measured fastest");
+    through_shim(&folder, "-iters 1", &[]).exits(0).never_says(TUNED);
+    through_shim(&folder, FLAGS, &[]).exits(0).says(TUNED);
     assert_eq!(folder.results().iter().inspect(|result| assert_right(result)).count(), 2);
 }
 
@@ -33,12 +38,68 @@ fn tune_accepts_no_plan_that_gives_a_wrong_answer() {
     assert!(!folder.text("owl-tune.json").contains("radices"));
 }
 
-/// The stored file, made out to the device at hand.
+/// No plan is built: the device is given no room for one.
+#[test]
+fn tune_takes_exponents_as_its_value() {
+    let folder = Folder::with_work("Test=9973\n");
+    let tune =
+        |value: &str| through_shim(&folder, &format!("-tune {value} -arith fp64 -maxAlloc 0.001"), &[]);
+    tune("127,9941").says("127 does not run on a device").says("no plan works for exponent 9941");
+    tune("minexp=0,5").says("the value of -tune is ignored").says("no plan works for exponent 9973");
+    tune("136M").exits(2).says("expected exponents");
+}
+
 fn tuning_fixture(folder: &Folder) -> String {
+    for_this_device(folder, include_str!("fixtures/owl-tune-1.json"))
+}
+
+/// A stored file, made out to the device at hand.
+fn for_this_device(folder: &Folder, stored: &str) -> String {
     through_shim(folder, "-prp 9941 -iters 1", &[]).exits(0);
     let written: serde_json::Value = serde_json::from_str(&folder.text("owl-tune.json")).unwrap();
     let device = written["devices"].as_object().unwrap().keys().next().unwrap();
-    include_str!("fixtures/owl-tune-1.json").replace("DEVICE", device)
+    stored.replace("DEVICE", device)
+}
+
+/// A folder with the plans of release 0.1.0, of which the one for `tuned` is made out to `exponent`.
+fn tuned_by_release_0_1_0(tuned: &str, exponent: &str) -> Folder {
+    let folder = Folder::new();
+    let stored = for_this_device(&folder, include_str!("fixtures/owl-tune-0.1.0.json"));
+    folder.write("owl-tune.json", stored.replace(tuned, exponent));
+    folder
+}
+
+#[test]
+fn a_stored_plan_without_kernels_is_passed_over_and_the_rest_is_followed() {
+    let folder = tuned_by_release_0_1_0("509282", "216091");
+    let run = through_shim(&folder, "-prp 216091 -iters 20", &[]);
+    run.exits(0)
+        .says("the plan tuned for 216091 is passed over")
+        .says("takes 1.5 times")
+        .never_says("ignored");
+    run.says(&format!("iteration 20, res64 {}", res64(&prp_at(216091, 20))));
+}
+
+#[test]
+fn a_large_plan_tuned_for_other_kernels_runs_only_if_it_wins_a_race() {
+    let folder = tuned_by_release_0_1_0("19797104", "19000013");
+    let before = folder.text("owl-tune.json");
+    let run = through_shim(&folder, "-prp 19000013 -iters 1", &[]);
+    let time_of = |plan: &str| -> f64 {
+        let (_, after) = run.exits(0).says(plan).output.split_once(plan).unwrap();
+        after.split(' ').next().unwrap().parse().unwrap()
+    };
+    let wins = time_of("tuned for other kernels takes ") < time_of("the planner's choice takes ");
+    assert_eq!(run.output.contains(TUNED), wins, "{}", run.output);
+    assert_eq!(folder.text("owl-tune.json"), before);
+}
+
+#[test]
+fn the_flags_stored_with_a_plan_are_heeded() {
+    let folder = Folder::new();
+    folder.write("owl-tune.json", for_this_device(&folder, include_str!("fixtures/owl-tune-1-flags.json")));
+    through_shim(&folder, "-prp 9941 -iters 1", &[]).exits(0).never_says(TUNED).says("short carry");
+    through_shim(&folder, "-prp 9941 -iters 1 -carry long", &[]).exits(0).says(TUNED).says("groups of 16");
 }
 
 #[test]
@@ -129,7 +190,7 @@ fn compiled_kernels_are_cached_and_a_damaged_one_is_rebuilt() {
 }
 
 #[test]
-fn selfcheck_reports_each_width_and_fails_with_any() {
+fn selfcheck_reports_each_group_size_and_fails_with_any() {
     let folder = Folder::new();
     let check = |variables: &[(&str, &str)]| through_shim(&folder, "-selfcheck -arith fp64", variables);
     let passed = check(&[]);

@@ -40,7 +40,7 @@ fn k5_tune_stores_no_plan_that_fails_its_trial() {
     let run = through_shim(&folder, "-tune -fft 64x8 -wg 512 -carry short", &RACE);
     run.exits(0).says("failed its trial").says("9973 tuned:");
     let stored = folder.text("owl-tune.json");
-    assert!(stored.contains(r#""carry":"long""#) && !stored.contains("short"), "{stored}");
+    assert!(stored.contains(r#""carry":"long""#) && !stored.contains(r#""carry":"short""#), "{stored}");
 }
 
 #[test]

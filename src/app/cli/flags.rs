@@ -131,8 +131,8 @@ pub struct Flags {
     /// Force the fused (short) or the unfused (long) carry
     #[arg(long, value_name = "short|long", help_heading = ENGINE)]
     pub carry: Option<Carry>,
-    /// Force the work-group width
-    #[arg(long, value_name = "512|256", value_parser = values::group_width, help_heading = ENGINE)]
+    /// Force the work-group size
+    #[arg(long, value_name = "512|256", value_parser = values::group_size, help_heading = ENGINE)]
     pub wg: Option<u32>,
     /// Force the floating-point or the integer transform
     #[arg(long, value_name = "fp64|ntt", help_heading = ENGINE)]
@@ -186,9 +186,9 @@ pub struct Flags {
     /// Print the microseconds per squaring, or alone a report on today's exponents; takes -iters and -workers
     #[arg(long, value_name = "E,...", help_heading = OTHER)]
     pub bench: Option<Option<Exponents>>,
-    /// Time the plans for the queue's exponents, or those of -prp, -ll or -bench, and store the best
-    #[arg(long, value_name = "LIST", help_heading = OTHER)]
-    pub tune: Option<Option<String>>,
+    /// Time the plans for these exponents, or for the queue's, and store the best
+    #[arg(long, value_name = "E,...", value_parser = values::tuning_list, help_heading = OTHER)]
+    pub tune: Option<Option<Exponents>>,
     /// Run a checked burn-in that tells whether the device is stable; -prp sets its exponent
     #[arg(long, value_name = "MINUTES", value_parser = values::minutes, help_heading = OTHER)]
     pub stress: Option<Duration>,

@@ -43,6 +43,11 @@ impl FromStr for Exponents {
     }
 }
 
+/// The exponents of `-tune`. There are none in the options of PRPLL's tuner, such as `minexp=0`.
+pub fn tuning_list(text: &str) -> Result<Exponents, &'static str> {
+    if text.starts_with(|c: char| c.is_ascii_digit()) { text.parse() } else { Ok(Exponents::default()) }
+}
+
 /// The exponent of `-prp` or `-ll`.
 pub fn prime_exponent(text: &str) -> Result<Exponent, String> {
     work_line::parse_exponent(text)
@@ -80,8 +85,8 @@ pub fn time_limit(text: &str) -> Result<Duration, &'static str> {
     time.ok_or("expected a time with its units, such as 11h30m, 45m or 90s")
 }
 
-pub fn group_width(text: &str) -> Result<u32, &'static str> {
-    text.parse().ok().filter(|width| [512, 256].contains(width)).ok_or("expected 512 or 256")
+pub fn group_size(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|size| [512, 256].contains(size)).ok_or("expected 512 or 256")
 }
 
 /// `[domain:]bus:device[.function]`, in the form of `Device::pci`.

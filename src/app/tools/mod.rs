@@ -16,7 +16,7 @@ use crate::device::Device;
 use crate::engine::Notify;
 use crate::plan::{self, Arithmetic, MIN_EXPONENT};
 use crate::residue::Exponent;
-use crate::transform::{Gpu, Options};
+use crate::transform::{Gpu, Options, Tuner};
 use anyhow::{Context as _, Result};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -55,9 +55,9 @@ fn program_and_system() -> String {
 
 /// `-tune`. The exponents are distinct, in the order of the queue, and at least one.
 pub fn tune(setup: &Setup, device: &Device, exponents: &[Exponent]) -> Result<()> {
-    let (mut gpu, end) = (setup.gpu(device), Instant::now() + TUNING_TIME);
-    gpu.forget_fp64_slowness();
-    let arithmetic = gpu.arithmetic()?;
+    let end = Instant::now() + TUNING_TIME;
+    let mut tuner = Tuner::new(device.clone(), setup.options.clone(), setup.print.clone())?;
+    let arithmetic = tuner.arithmetic;
     // Exponents with the same smallest size share a plan.
     let smallest = |exponent: Exponent| plan::sizes(exponent, arithmetic, None).ok()?.first().copied();
     let mut distinct: Vec<Exponent> = Vec::new();
@@ -75,8 +75,11 @@ pub fn tune(setup: &Setup, device: &Device, exponents: &[Exponent]) -> Result<()
             break;
         }
         let share = left / (distinct.len() - index) as u32;
-        let best = gpu.tune(exponent, Instant::now() + share, setup.stop)?;
+        let best = tuner.tune(exponent, Instant::now() + share, setup.stop)?;
         (setup.print)(&format!("{exponent} tuned: {:.1} us with {}", best.microseconds, best.plan));
+        if !best.flags.is_empty() {
+            (setup.print)(&format!("only runs with {} take this plan", best.flags.join(" ")));
+        }
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::transform::{GROUPS, Gpu, Options};
 use anyhow::{Result, bail, ensure};
 use std::sync::Arc;
 
-/// Small, yet its transforms fill every width.
+/// Small, yet its transforms fill groups of every size.
 const EXPONENT: u64 = 756_839;
 
 /// Of the devices that the user named, or with `None` of all.
@@ -50,7 +50,7 @@ fn check(setup: &Setup, device: &Device) -> u32 {
             print("  fp64: not on this device");
             continue;
         }
-        // Both usual widths, and narrower ones until one works.
+        // Both usual group sizes, and smaller ones until one works.
         let mut works = false;
         for group in GROUPS.into_iter().filter(|&group| asked.group.is_none_or(|only| only == group)) {
             if works && group < GROUPS[1] || setup.is_stopped() {

@@ -1,9 +1,9 @@
-//! `owl-tune.json`: what was measured on each device and driver. `docs/engine.md` gives the format.
+//! `owl-tune.json`: what was measured on each device and driver. `docs/formats.md` gives the format.
 
-use super::doubts::Doubts;
+use super::tuned::Tuned;
 use crate::device::Device;
-use crate::device::cache::replace;
-use crate::plan::Plan;
+use crate::store::durable;
+use crate::transform::doubts::Doubts;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -23,14 +23,6 @@ pub struct Tuning {
     pub plans: Vec<Tuned>,
     #[serde(default, skip_serializing_if = "Doubts::is_empty")]
     pub doubts: Doubts,
-}
-
-/// The fastest plan that `-tune` found for an exponent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tuned {
-    pub exponent: u64,
-    pub microseconds: f64,
-    pub plan: Plan,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,7 +66,7 @@ impl TuningFile {
     fn entry(&self, content: &mut Content<serde_json::Value>) -> io::Result<Tuning> {
         let entry = content.devices.remove(&self.key);
         let tuning: Tuning = entry.map(serde_json::from_value).transpose()?.unwrap_or_default();
-        match tuning.plans.iter().find(|tuned| !tuned.plan.is_sound()) {
+        match tuning.plans.iter().find(|tuned| !tuned.plan.is_well_formed()) {
             Some(tuned) => Err(io::Error::other(format!("the plan for {} is impossible", tuned.exponent))),
             None => Ok(tuning),
         }
@@ -88,6 +80,30 @@ impl TuningFile {
         let mut tuning = self.entry(&mut content)?;
         change(&mut tuning);
         content.devices.insert(self.key.clone(), serde_json::to_value(tuning)?);
-        replace(&self.path, &serde_json::to_vec(&content)?)
+        durable::write_shared(&self.path, &serde_json::to_vec(&content)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::devices;
+    use crate::transform::source::sources;
+
+    /// The fixture has a plan of release 0.1.0 for each arithmetic and odd factor, and for each third pass.
+    #[test]
+    fn the_plans_of_release_0_1_0_open_and_outlive_a_change() {
+        let (folder, device) = (tempfile::tempdir().unwrap(), &devices().unwrap()[0]);
+        let file = TuningFile::new(folder.path(), device);
+        let text =
+            include_str!("../../../tests/device/fixtures/owl-tune-0.1.0.json").replace("DEVICE", &file.key);
+        std::fs::write(&file.path, &text).unwrap();
+        let (sound, unsound): (Vec<_>, Vec<_>) =
+            file.load().unwrap().plans.into_iter().map(|tuned| tuned.plan).partition(|plan| plan.is_sound());
+        assert!(sound.len() > unsound.len() && !unsound.is_empty(), "{} {}", sound.len(), unsound.len());
+        assert!(sound.iter().all(|plan| sources(plan, device.target(false)).len() >= 4));
+        file.update(|_| {}).unwrap();
+        let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+        assert_eq!(json(&std::fs::read_to_string(&file.path).unwrap()), json(&text));
     }
 }

@@ -1,0 +1,54 @@
+//! Chooses between FP64 and integers, for plans that were not tuned.
+
+use super::builder::Builder;
+use super::doubts::FORGET;
+use super::rates;
+use super::tuning::TuningStore;
+use crate::engine::{EngineError, Result};
+use crate::plan::Arithmetic;
+
+/// The log says which and why.
+pub fn choose(builder: &Builder, store: &mut TuningStore) -> Result<Arithmetic> {
+    let (mut arithmetic, mut reason) = fastest(builder, store)?;
+    let doubts = store.doubts();
+    if !doubts.trust(arithmetic)
+        && let Some(other) = builder.chooser().arithmetics().into_iter().find(|&other| doubts.trust(other))
+    {
+        (arithmetic, reason) = (other, format!("since {arithmetic} has given wrong answers here; {FORGET}"));
+    }
+    builder.note(&format!("arithmetic: {arithmetic}, {reason}"));
+    Ok(arithmetic)
+}
+
+fn fastest(builder: &Builder, store: &mut TuningStore) -> Result<(Arithmetic, String)> {
+    Ok(match (builder.options.request.arithmetic, builder.device.has_fp64) {
+        (Some(Arithmetic::Fp64), false) => {
+            let name = &builder.device.name;
+            return Err(EngineError::Device(format!(
+                "{name} has no FP64: leave out -arith fp64, and owl uses integers"
+            )));
+        }
+        (Some(forced), _) => (forced, "as -arith asks".to_owned()),
+        (None, false) => (Arithmetic::Ntt, "since the device has no FP64".to_owned()),
+        (None, true) => match fp64_slowness(builder, store) {
+            Ok(slowness) => (
+                if slowness < rates::BREAK_EVEN { Arithmetic::Fp64 } else { Arithmetic::Ntt },
+                format!(
+                    "since an FP64 multiplication here takes {slowness:.1} times as long as an integer one"
+                ),
+            ),
+            Err(hung @ EngineError::Hung(_)) => return Err(hung),
+            Err(error) => (Arithmetic::Ntt, format!("since FP64 could not be timed: {error}")),
+        },
+    })
+}
+
+fn fp64_slowness(builder: &Builder, store: &mut TuningStore) -> Result<f64> {
+    if let Some(remembered) = store.tuning.fp64_slowness {
+        return Ok(remembered);
+    }
+    let slowness = rates::fp64_slowness(&builder.compiler()?)?;
+    // If it cannot be stored, the next start measures again.
+    let _ = store.change(|tuning| tuning.fp64_slowness = Some(slowness));
+    Ok(slowness)
+}

@@ -1,0 +1,84 @@
+//! What runs when a variant does not: the next one after a refusal, and a safer one after errors.
+
+use super::builder::Builder;
+use super::choice::{Chooser, Variant};
+use super::doubts::Doubts;
+use super::engine::DeviceEngine;
+use crate::engine::{EngineError, Result, Trouble};
+use crate::plan::{self, Request};
+use crate::residue::Exponent;
+
+/// The first of `variants` that works and is not among `opened`; `None` if there was none to try.
+pub fn first_working(
+    builder: &Builder,
+    exponent: Exponent,
+    variants: impl Iterator<Item = Variant>,
+    opened: &[Variant],
+) -> Result<Option<(Variant, DeviceEngine)>> {
+    // A device without a context has refused no kernel.
+    builder.context()?;
+    let (mut tried, mut refusals) = (opened.to_vec(), Vec::<String>::new());
+    let mut failure: fn(String) -> EngineError = EngineError::Device;
+    for variant in variants {
+        if tried.contains(&variant) {
+            continue;
+        }
+        match builder.start(exponent, &variant) {
+            Ok(engine) => {
+                if !refusals.is_empty() {
+                    let briefly: Vec<&str> =
+                        refusals.iter().filter_map(|refusal| refusal.lines().next()).collect();
+                    builder.note(&format!("{}; now running {variant}", briefly.join("; ")));
+                }
+                return Ok(Some((variant, engine)));
+            }
+            Err(hung @ EngineError::Hung(_)) => return Err(hung),
+            Err(error) => {
+                if matches!(error, EngineError::WrongAnswer(_)) {
+                    failure = EngineError::WrongAnswer;
+                }
+                refusals.push(format!("{variant} refused: {error}"))
+            }
+        }
+        tried.push(variant);
+    }
+    if refusals.is_empty() {
+        return Ok(None);
+    }
+    Err(failure(format!("no kernel works on {}:\n{}", builder.device.name, refusals.join("\n"))))
+}
+
+/// What may follow the last of `opened`, in order. Safety comes before what the flags asked for.
+pub fn safer_variants(
+    asked: Chooser,
+    doubts: &Doubts,
+    exponent: Exponent,
+    opened: &[Variant],
+    trouble: Trouble,
+) -> Vec<Variant> {
+    let Some(last) = opened.last() else { return Vec::new() };
+    let (plan, sizes) = (&last.plan, |arithmetic| plan::sizes(exponent, arithmetic, None));
+    let chooser = Chooser { request: &Request { carry: Some(plan.carry), ..Request::default() }, ..asked };
+    let mut sizes_on = sizes(plan.arithmetic).unwrap_or_default();
+    sizes_on.retain(|size| size.words >= plan.size().words);
+    let of_size = |step| sizes_on.get(step..=step).into_iter().flat_map(|size| chooser.variants(size));
+    let larger = (1..3).flat_map(of_size);
+    let variants: Vec<Variant> = match (trouble, last.is_safest()) {
+        (Trouble::Roundoff, _) => larger.collect(),
+        (_, false) => [last.clone()].into_iter().chain(of_size(0)).collect(),
+        (Trouble::RepeatedError, true) => {
+            let one_group = opened.iter().all(|opened| opened.plan.group() == plan.group());
+            let other = of_size(0).find(|variant| one_group && variant.plan.group() != plan.group());
+            other.into_iter().chain(larger).collect()
+        }
+        (Trouble::FailedTrial, true) => {
+            let mut others = asked.arithmetics();
+            others.retain(|&other| opened.iter().all(|opened| opened.plan.arithmetic != other));
+            others.retain(|&other| doubts.trust(other));
+            let sizes: Vec<_> = others.into_iter().flat_map(sizes).collect();
+            sizes.iter().flat_map(|sizes| chooser.variants(sizes)).collect()
+        }
+    };
+    let doubted = trouble != Trouble::Roundoff || last.is_safest();
+    variants.into_iter().map(|variant| variant.safest_if(doubted)).collect()
+}
