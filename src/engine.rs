@@ -28,6 +28,11 @@ pub enum EngineError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register(pub usize);
 
+/// A register whose value is ready to be multiplied by many times. It serves for nothing else until it is
+/// written again.
+#[derive(Clone, Copy, Debug)]
+pub struct Prepared(pub Register);
+
 /// What follows each squaring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -73,6 +78,10 @@ pub trait Engine: Send {
     fn describe(&self) -> Description;
     /// A new register that holds `value`. On a device it takes a whole transform, and a copy of the tables.
     fn load(&mut self, value: &Residue) -> Result<Register>;
+    /// A new register without a value. `None` if the device refuses the memory, which does it no harm.
+    fn reserve(&mut self) -> Result<Option<Register>>;
+    /// How many registers it can have if it is to take at most `bytes` in all.
+    fn registers_within(&self, bytes: u64) -> usize;
     fn release(&mut self, x: Register);
     fn write(&mut self, to: Register, value: &Residue) -> Result<()>;
     fn snapshot(&mut self, x: Register) -> Result<Snapshot>;
@@ -83,6 +92,11 @@ pub trait Engine: Send {
     fn square(&mut self, x: Register, step: Step, count: u64) -> Result<()>;
     /// `x *= by`, for two different registers, in the passes of one squaring and a reading of `by`.
     fn multiply(&mut self, x: Register, by: Register) -> Result<()>;
+    /// Puts the value of `from` into another register, in about half the time of a squaring.
+    fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared>;
+    /// `x *= by - less`, in the passes of one squaring and a reading of both. A difference has twice the
+    /// variance of a number, and a square has each of its terms twice, so both need the same headroom.
+    fn multiply_by_difference(&mut self, x: Register, by: Prepared, less: Prepared) -> Result<()>;
     /// The worst error since the last call, on a scale where 0.5 loses the result; an impossible
     /// value such as NaN reads as 0.5. `None` where the arithmetic cannot overflow or round.
     fn take_roundoff(&mut self) -> Result<Option<f64>>;

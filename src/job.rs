@@ -1,6 +1,7 @@
 //! One piece of work, as a work line or a flag asks for it.
 
 use crate::residue::Exponent;
+use crate::theory::pm1::{MAX_B1, MAX_B2};
 use rug::Integer;
 use rug::integer::IsPrime;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,40 @@ pub enum Kind {
     Cert {
         squarings: u64,
     },
+    Pm1(Factoring),
+}
+
+/// P-1 as it is asked for. Bounds that are not given come from the flags, or are chosen.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Factoring {
+    pub b1: Option<u64>,
+    /// Up to B1 it means no stage 2.
+    pub b2: Option<u64>,
+    /// Stage 2 leaves out the primes up to here.
+    pub b2_start: u64,
+    /// The bits to which trial factoring is done.
+    pub depth: Option<u32>,
+    /// In thousandths.
+    pub tests_saved: Option<u32>,
+    /// Those that are known.
+    pub factors: Vec<Integer>,
+}
+
+impl Factoring {
+    /// Says which bound makes no sense.
+    pub fn validate(&self) -> Result<(), String> {
+        for (name, bound, most) in [("B1", self.b1, MAX_B1), ("B2", self.b2, MAX_B2)] {
+            if let Some(bound) = bound.filter(|bound| !(2..=most).contains(bound)) {
+                return Err(format!("{name} runs from 2 to {most}, and cannot be {bound}"));
+            }
+        }
+        match self.b2 {
+            Some(b2) if self.b1.is_some_and(|b1| b1 < b2) && self.b2_start >= b2 => {
+                Err(format!("stage 2 cannot start at {} and end at B2={b2}", self.b2_start))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Which power of 3 a PRP test reports, by PrimeNet's numbering. M is 2^E - 1.
@@ -56,6 +91,24 @@ impl ResidueType {
 }
 
 impl Kind {
+    /// The known factors.
+    pub fn factors(&self) -> &[Integer] {
+        match self {
+            Self::Prp { factors, .. } | Self::Pm1(Factoring { factors, .. }) => factors,
+            Self::Ll | Self::Cert { .. } => &[],
+        }
+    }
+
+    /// Whether both ask for the same work. The hints for choosing bounds do not count.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Pm1(a), Self::Pm1(b)) => {
+                (a.b1, a.b2, a.b2_start, &a.factors) == (b.b1, b.b2, b.b2_start, &b.factors)
+            }
+            _ => self == other,
+        }
+    }
+
     /// A PRP test. Without a stated type it is 1, or 5 with factors; type 5 without factors is type 1.
     pub fn prp(residue_type: Option<ResidueType>, factors: Vec<Integer>) -> Self {
         let residue_type = match residue_type {
@@ -67,6 +120,11 @@ impl Kind {
 }
 
 impl Job {
+    /// The P-1 that comes before this test, under its ID.
+    pub fn factoring(&self, asked: Factoring) -> Self {
+        Self { kind: Kind::Pm1(Factoring { factors: self.kind.factors().to_vec(), ..asked }), ..self.clone() }
+    }
+
     /// Says why this job can never run, whatever the device and the folder. It takes no time.
     pub fn validate(&self) -> Result<(), String> {
         let exponent = self.exponent;
@@ -81,6 +139,7 @@ impl Job {
                 }
                 validate_factors(exponent, factors)
             }
+            Kind::Pm1(asked) => asked.validate().and_then(|()| validate_factors(exponent, &asked.factors)),
             Kind::Cert { squarings } if !(1..=exponent.get()).contains(squarings) => {
                 Err(format!("a Cert takes from 1 to {exponent} squarings, not {squarings}"))
             }
@@ -111,16 +170,16 @@ pub fn validate_factors(exponent: Exponent, factors: &[Integer]) -> Result<(), S
     Ok(())
 }
 
-/// `PRP M11243/1281703`, `LL M11213` or `Cert M11213`.
+/// `PRP M11243/1281703`, `LL M11213`, `P-1 M11213` or `Cert M11213`.
 impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.kind {
-            Kind::Prp { factors, .. } => {
-                write!(f, "PRP M{}", self.exponent)?;
-                factors.iter().try_for_each(|factor| write!(f, "/{factor}"))
-            }
-            Kind::Ll => write!(f, "LL M{}", self.exponent),
-            Kind::Cert { .. } => write!(f, "Cert M{}", self.exponent),
-        }
+        let name = match self.kind {
+            Kind::Prp { .. } => "PRP",
+            Kind::Ll => "LL",
+            Kind::Cert { .. } => "Cert",
+            Kind::Pm1(_) => "P-1",
+        };
+        write!(f, "{name} M{}", self.exponent)?;
+        self.kind.factors().iter().try_for_each(|factor| write!(f, "/{factor}"))
     }
 }

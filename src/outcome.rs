@@ -49,9 +49,19 @@ pub enum Finding {
     Cert {
         sha3: String,
     },
+    /// `b2` only if stage 2 ran. The factors are in decimal, without those that were known.
+    Pm1 {
+        b1: u64,
+        b2: Option<u64>,
+        factors: Vec<String>,
+    },
 }
 
 impl Finding {
+    pub fn factors(&self) -> &[String] {
+        if let Self::Pm1 { factors, .. } = self { factors } else { &[] }
+    }
+
     pub fn is_prime(&self) -> bool {
         matches!(self, Self::Prp { probable_prime: true, .. } | Self::Ll { prime: true, .. })
     }
@@ -88,6 +98,17 @@ pub struct ErrorCounts {
 }
 
 impl ErrorCounts {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            gerbicz: self.gerbicz.saturating_add(other.gerbicz),
+            jacobi: self.jacobi.saturating_add(other.jacobi),
+            roundoff: self.roundoff.saturating_add(other.roundoff),
+            impossible: self.impossible.saturating_add(other.impossible),
+            mismatch: self.mismatch.saturating_add(other.mismatch),
+            repeated: self.repeated.saturating_add(other.repeated),
+        }
+    }
+
     pub fn total(&self) -> u32 {
         [self.gerbicz, self.jacobi, self.roundoff, self.impossible, self.mismatch]
             .into_iter()

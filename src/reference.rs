@@ -1,6 +1,6 @@
 //! The engine on GMP: the oracle in tests, `-device cpu`, and the home of tiny exponents.
 
-use crate::engine::{Backend, Description, Engine, Register, Result, Snapshot, Step, Trouble};
+use crate::engine::{Backend, Description, Engine, Prepared, Register, Result, Snapshot, Step, Trouble};
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
 
@@ -53,6 +53,15 @@ impl Engine for CpuEngine {
         Ok(Register(self.values.len() - 1))
     }
 
+    fn reserve(&mut self) -> Result<Option<Register>> {
+        self.load(&Residue::new(self.exponent, 0)).map(Some)
+    }
+
+    fn registers_within(&self, bytes: u64) -> usize {
+        // A value keeps the allocation of the product that it was reduced from.
+        (bytes / self.exponent.get().div_ceil(4)) as usize
+    }
+
     fn release(&mut self, x: Register) {
         self.values[x.0] = Residue::new(self.exponent, 0);
         self.released.push(x);
@@ -92,6 +101,21 @@ impl Engine for CpuEngine {
 
     fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
         self.values[x.0] = self.values[x.0].times(&self.values[by.0]);
+        Ok(())
+    }
+
+    fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared> {
+        self.copy(to, from).map(|()| Prepared(to))
+    }
+
+    fn multiply_by_difference(
+        &mut self,
+        x: Register,
+        Prepared(by): Prepared,
+        Prepared(less): Prepared,
+    ) -> Result<()> {
+        let difference = Integer::from(self.values[by.0].value() - self.values[less.0].value());
+        self.values[x.0] = Residue::new(self.exponent, difference * self.values[x.0].value());
         Ok(())
     }
 

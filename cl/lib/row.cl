@@ -84,6 +84,14 @@ INLINE Factor first_point(Factor twiddle, Line line, uint round) {
   return as_factor(mul(as_value(twiddle), load_factor(line.own, ODD_ROOTS_AT + LAST(butterfly_number)(line, round) / BLOCKS)));
 }
 
+// Multiplies the twins at output k of a last butterfly by two reduced ones.
+INLINE void multiply_twins(Value *p, Value *q, Value a2, Value b2, Factor point, uint k) {
+  Value a = reduce(*p), b = reduce(*q);
+  Value e = times_share(mul(difference(a, b), as_factor(reduce(difference(a2, b2)))), point, k);
+  *p = reduce(difference(mul(a, as_factor(a2)), e));
+  *q = reduce(difference(mul(b, as_factor(b2)), e));
+}
+
 // The last forward stage, the product with `other` or else the square, and the first inverse
 // stage. `other` is at the input of the last stage too.
 INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
@@ -101,16 +109,13 @@ INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
     }
     Factor point = first_point(w[1], line, round);
     UNROLL for (uint i = 0; i < LAST(radix); ++i) {
-      Value a = reduce(p[i]), b = reduce(q[i]);
       if (squaring) {
+        Value a = reduce(p[i]), b = reduce(q[i]);
         Value e = times_share(sqr(difference(a, b)), point, i);
         p[i] = sqr_sub(a, e);
         q[i] = sqr_sub(b, e);
       } else {
-        Value a2 = reduce(p2[i]), b2 = reduce(q2[i]);
-        Value e = times_share(mul(difference(a, b), as_factor(reduce(difference(a2, b2)))), point, i);
-        p[i] = reduce(difference(mul(a, as_factor(a2)), e));
-        q[i] = reduce(difference(mul(b, as_factor(b2)), e));
+        multiply_twins(p + i, q + i, reduce(p2[i]), reduce(q2[i]), point, i);
       }
     }
     // Twiddles that are only loaded are cheaper to load again than to hold.

@@ -7,12 +7,14 @@ complete -c owl -o iters -d 'Stop after N more squarings, and print the iteratio
 complete -c owl -o maxTime -d 'Save and exit within a time such as 11h30m, 45m or 90s; exit code 4 if work remains' -r
 complete -c owl -o log -d 'Log progress every N iterations [default: 20000]' -r
 complete -c owl -o shift -d 'Shift a new test\'s value by N bits; 0 for none [default: random for LL, 0 for PRP]' -r
+complete -c owl -o B1 -d 'Bound of stage 1 where the line gives none, such as 1M [default: what saves the most time]' -r
+complete -c owl -o B2 -d 'Bound of stage 2; up to B1 for no stage 2 [default: 30 times a given B1]' -r
 complete -c owl -o device -d 'A device number, a list such as 0,1, all (every GPU) or cpu [default: 0]' -r
 complete -c owl -o uid -d 'Choose the device by its unique ID' -r
 complete -c owl -o pci -d 'Choose the device by its PCI address, such as 0a:00.0' -r
 complete -c owl -o workers -d 'Run N tests at once on each device' -r
 complete -c owl -o throttle -d 'Let the device work only this share of the time; given alone, tells a running owl so' -r
-complete -c owl -o maxAlloc -d 'Most device memory for one test: MiB, or a size such as 3G' -r
+complete -c owl -o maxAlloc -d 'Most device memory for one test or P-1: MiB, or a size such as 3G' -r
 complete -c owl -o proof -d 'Power of PRP proofs; 0 for none [default: by exponent]' -r
 complete -c owl -o tmpDir -d 'Keep a proof\'s temporary residues under DIR' -r -f -a "(__fish_complete_directories)"
 complete -c owl -o keep -d 'Keep the proof\'s residues after the result' -r -f -a "proof\t''"
@@ -28,6 +30,7 @@ complete -c owl -o arith -d 'Force the floating-point or the integer transform' 
 complete -c owl -o onEvent -d 'Run PROGRAM on a result, a prime, a factor and a failure, with JSON on its input' -r -F
 complete -c owl -o prp -d 'Run one PRP test of 2^E-1 and write its result' -r
 complete -c owl -o ll -d 'Run one Lucas-Lehmer test of 2^E-1 and write its result' -r
+complete -c owl -o pm1 -d 'Run P-1 on 2^E-1 and write its result' -r
 complete -c owl -o verify -d 'Check a PRP proof' -r -F
 complete -c owl -o bench -d 'Print the microseconds per squaring, or alone a report on today\'s exponents; takes -iters and -workers' -r
 complete -c owl -o tune -d 'Time the plans for these exponents, or for the queue\'s, and store the best' -r
@@ -36,6 +39,8 @@ complete -c owl -o roe -d 'Measure the round-off at these exponents, or at every
 complete -c owl -o dump -d 'Write the kernel source for the exponent of -prp or -ll into DIR' -r -f -a "(__fish_complete_directories)"
 complete -c owl -o wait -d 'Wait for more work when the queue is empty'
 complete -c owl -o smallest -d 'Run the smallest exponent first'
+complete -c owl -o safe -d 'Run LL tests twice over, which catches every error'
+complete -c owl -o noPm1 -d 'Go straight to a test whose line owes P-1'
 complete -c owl -o allowCpu -d 'Let a CPU take a test that ran on a GPU, or that needs over a month'
 complete -c owl -o noclean -d 'Keep the savefiles after the result'
 complete -c owl -o time -d 'Print the time taken by each kernel'

@@ -32,6 +32,11 @@ pub enum Event {
         known: bool,
         result: Value,
     },
+    Factor {
+        exponent: u64,
+        factors: Vec<String>,
+        result: Value,
+    },
     Failure {
         exponent: Option<u64>,
         device: Option<String>,

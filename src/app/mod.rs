@@ -16,7 +16,7 @@ mod tools;
 mod work;
 
 use crate::driver::Settings;
-use crate::job::{Job, Kind};
+use crate::job::{Factoring, Job, Kind};
 use cli::{Flags, Invocation};
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -89,6 +89,7 @@ fn run(Invocation { flags, ignored, steers }: &Invocation) -> anyhow::Result<Exi
     }
     let prp = flags.prp.map(|exponent| (exponent, Kind::prp(None, Vec::new())));
     let single = prp.or(flags.ll.map(|exponent| (exponent, Kind::Ll)));
+    let single = single.or(flags.pm1.map(|exponent| (exponent, Kind::Pm1(Factoring::default()))));
     work::run(flags, single.map(|(exponent, kind)| Job { exponent, kind, aid: None }))
 }
 
@@ -105,6 +106,9 @@ fn settings(flags: &Flags) -> Settings {
         keep_every: flags.keep_every,
         no_clean: flags.noclean,
         shift: flags.shift,
+        b1: flags.b1.filter(|&bound| bound > 0),
+        b2: flags.b2.filter(|&bound| bound > 0),
+        safe: flags.safe,
         save_interval: flags.save_every.unwrap_or(defaults.save_interval),
         ..defaults
     }

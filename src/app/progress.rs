@@ -97,7 +97,8 @@ impl Observer for Display {
         }
         details += &format!(" errors {}", progress.errors);
         details.extend(self.roundoff.map(|roundoff| format!(" r/o {roundoff:.2}")));
-        self.draw("", progress.iteration, progress.total, &details);
+        let stage = progress.stage.map(|stage| format!(": stage {stage}")).unwrap_or_default();
+        self.draw(&stage, progress.iteration, progress.total, &details);
     }
 
     fn report(&mut self, report: &Report) {
@@ -111,7 +112,15 @@ impl Observer for Display {
         };
         let (lead, iteration) = (&self.lead, progress.iteration);
         let share = percent(iteration, progress.total);
-        let mut line = format!("{lead}{letters} {iteration:9} {share:6.2}% {res64:016x}");
+        // In P-1 the client tells the stage by the tag, so the mark comes later.
+        let verdict = if mark == Mark::Unchecked { String::new() } else { format!(" {letters}") };
+        let mut line = match progress.stage {
+            None => format!("{lead}{letters} {iteration:9} {share:6.2}% {res64:016x}"),
+            Some(1) => format!("{lead}{tag} {iteration:9} {share:6.2}% {res64:016x}{verdict}"),
+            Some(_) => {
+                format!("{lead}{tag} {iteration}/{}: {share:6.2}% {res64:016x}{verdict}", progress.total)
+            }
+        };
         if !progress.per_iteration.is_zero() {
             let speed = microseconds(progress.per_iteration).max(1.0);
             line += &format!(" {speed:.0} us/it; ETA {}", eta(&progress));

@@ -79,7 +79,7 @@ fn adopt(run: &mut Run, checkpoint: Arc<Checkpoint>) {
 }
 
 fn drive<T: Task>(task: &mut T, run: &mut Run) -> Result<T::Output> {
-    let Position { iteration: first, last_save, end, .. } = task.position();
+    let Position { iteration: first, last_save, .. } = task.position();
     let (&Outline { total, .. }, log_interval) = (run.outline, run.settings.log_interval);
     let limit = run.checkpoints.limit.filter(|&limit| limit < total);
     // Checking at the place of a fault shows whether the same value comes twice.
@@ -111,6 +111,7 @@ fn drive<T: Task>(task: &mut T, run: &mut Run) -> Result<T::Output> {
                 run.repeat_trial_if_due(iteration)?;
             }
         }
+        let end = task.position().end;
         if iteration == end {
             return conclude(task, run);
         }

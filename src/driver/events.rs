@@ -24,6 +24,8 @@ pub struct Progress {
     /// Recent wall time per squaring, checks included. Zero until it is known.
     pub per_iteration: Duration,
     pub errors: u32,
+    /// Of P-1.
+    pub stage: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,7 +5,9 @@
 //! that faults are injected and names each one that struck.
 
 use super::Observer;
-use crate::engine::{Description, Engine, EngineError, ROUNDOFF_LIMIT, Register, Result, Snapshot, Step};
+use crate::engine::{
+    Description, Engine, EngineError, Prepared, ROUNDOFF_LIMIT, Register, Result, Snapshot, Step,
+};
 use crate::residue::{Exponent, Residue};
 use crate::theory::shift;
 use clap::ValueEnum;
@@ -34,6 +36,10 @@ enum FaultTarget {
     Data,
     /// The result of a multiplication: under the Gerbicz check, the check value.
     Check,
+    /// A value as it is prepared for stage 2 of P-1.
+    Prepared,
+    /// The product that stage 2 gathers.
+    Product,
     /// A value on its way to the host; the register stays right.
     Read,
     /// The result of a squaring in a trial. No other fault strikes or counts there.
@@ -240,6 +246,14 @@ impl Engine for Faulty {
         self.engine.load(value)
     }
 
+    fn reserve(&mut self) -> Result<Option<Register>> {
+        self.engine.reserve()
+    }
+
+    fn registers_within(&self, bytes: u64) -> usize {
+        self.engine.registers_within(bytes)
+    }
+
     fn release(&mut self, x: Register) {
         self.engine.release(x);
     }
@@ -289,6 +303,20 @@ impl Engine for Faulty {
 
     fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
         self.operate(FaultTarget::Check, x, |engine| engine.multiply(x, by))
+    }
+
+    fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared> {
+        let Some(injection) = self.strike(FaultTarget::Prepared)? else {
+            return self.engine.prepare(to, from);
+        };
+        let right = self.engine.read(from)?;
+        self.engine.write(from, &injection.corrupt(&right, None))?;
+        let prepared = self.engine.prepare(to, from)?;
+        self.engine.write(from, &right).map(|()| prepared)
+    }
+
+    fn multiply_by_difference(&mut self, x: Register, by: Prepared, less: Prepared) -> Result<()> {
+        self.operate(FaultTarget::Product, x, |engine| engine.multiply_by_difference(x, by, less))
     }
 
     fn take_roundoff(&mut self) -> Result<Option<f64>> {

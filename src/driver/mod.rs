@@ -91,7 +91,7 @@ impl<'a> Driver<'a> {
         settings: &Settings,
         mut load: impl FnMut(&mut Run, &Checkpoint) -> fault::Result<Option<T>>,
     ) -> Result<T::Output, RunError> {
-        let dir = SaveDir::new(&settings.folder, outline.format, self.exponent);
+        let dir = SaveDir::new(&settings.folder, outline.format, self.exponent).within(outline.part.clone());
         let status = Status::read(&dir, outline.total);
         (self.monitor.total, self.monitor.tag) = (outline.total, outline.tag);
         self.monitor.run_length = settings.iterations;
@@ -122,6 +122,10 @@ impl<'a> Driver<'a> {
             (Err(RunError::Stopped { .. }), None) => Err(self.stopped()),
             (ending, _) => ending,
         }
+    }
+
+    pub fn has_injected(&self) -> bool {
+        self.injected
     }
 
     fn stopped(&self) -> RunError {

@@ -15,6 +15,8 @@ const SHORTEST_LAP: Duration = Duration::from_millis(200);
 pub struct Monitor<'a> {
     pub observer: &'a mut dyn Observer,
     pub recovery: Recovery,
+    /// Of P-1.
+    stage: Option<u8>,
     pub(super) injector: Option<Injector>,
     /// When the current engine last passed a trial, if it has failed none since.
     pub(super) last_trial: Option<Stopwatch>,
@@ -37,6 +39,7 @@ impl<'a> Monitor<'a> {
         Self {
             observer,
             recovery: Recovery::default(),
+            stage: None,
             injector,
             last_trial: None,
             run_length: None,
@@ -51,6 +54,11 @@ impl<'a> Monitor<'a> {
 
     pub fn note(&mut self, text: impl AsRef<str>) {
         self.observer.note(text.as_ref());
+    }
+
+    /// A stage of P-1 begins, with a speed of its own.
+    pub fn enter_stage(&mut self, stage: u8) {
+        (self.stage, self.per_iteration) = (Some(stage), None);
     }
 
     /// Squaring begins, or begins again, at `iteration`.
@@ -70,6 +78,7 @@ impl<'a> Monitor<'a> {
             total: self.total,
             per_iteration: self.per_iteration.or_else(|| self.speed_of_lap(iteration)).unwrap_or_default(),
             errors: self.recovery.errors.total(),
+            stage: self.stage,
         }
     }
 

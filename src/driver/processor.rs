@@ -24,7 +24,7 @@ pub enum Processor {
 
 impl Driver<'_> {
     /// Fails if the task must not run here. It changes no file.
-    pub(super) fn check_processor(
+    pub fn check_processor(
         &mut self,
         dir: &SaveDir,
         status: Status,

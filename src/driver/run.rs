@@ -62,6 +62,12 @@ impl Run<'_, '_, '_> {
         self.savefiles.state.first_shift
     }
 
+    /// Work with `-safe` goes on from `iteration`. Tells whether all before it had that too.
+    pub fn go_on_safely(&mut self, iteration: u64) -> bool {
+        self.savefiles.state.safe |= iteration == 0;
+        self.savefiles.state.safe
+    }
+
     /// Runs `chore` in the background. It may return a line for the log.
     pub fn defer(&mut self, chore: impl FnOnce() -> Checked<Option<String>> + Send + 'static) {
         self.background.submit(|| chore().map(Reply::Note));

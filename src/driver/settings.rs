@@ -10,6 +10,9 @@ pub const BLOCK_LENGTHS: RangeInclusive<u64> = 2..=10_000;
 /// The largest value of `-proof`.
 pub const MAX_PROOF_POWER: u32 = 13;
 
+/// What P-1 may fill of a processor's memory, unless it is told otherwise.
+const HOST_MEMORY: u64 = 1 << 30;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The work folder: savefiles go below it, and Cert start files lie in it.
@@ -39,6 +42,13 @@ pub struct Settings {
     /// `-saveEvery`: the time between checkpoints.
     pub save_interval: Duration,
     pub processor: Processor,
+    /// `-B1` and `-B2`: the bounds of a P-1 whose line gives none.
+    pub b1: Option<u64>,
+    pub b2: Option<u64>,
+    /// The bytes of the device's memory that P-1 may fill.
+    pub memory: u64,
+    /// `-safe`: LL tests run in two copies.
+    pub safe: bool,
 }
 
 impl Settings {
@@ -58,6 +68,10 @@ impl Settings {
             shift: None,
             save_interval: Duration::from_secs(120),
             processor: Processor::ChosenCpu,
+            b1: None,
+            b2: None,
+            memory: HOST_MEMORY,
+            safe: false,
         }
     }
 }

@@ -9,9 +9,16 @@ pub struct Status {
     pub iteration: u64,
     pub total: u64,
     pub per_iteration: Option<Duration>,
+    /// Of P-1.
+    pub stage: Option<u8>,
 }
 
 impl Status {
+    /// Of a task that has not begun.
+    pub fn new(total: u64) -> Self {
+        Self { iteration: 0, total, per_iteration: None, stage: None }
+    }
+
     /// Changes no file, so it may run beside the task.
     pub fn read(dir: &SaveDir, total: u64) -> Self {
         let entries = if dir.is_reported() { Vec::new() } else { dir.entries() };
@@ -22,6 +29,6 @@ impl Status {
         let per_iteration = newest
             .as_ref()
             .and_then(|header| Some(Duration::from_secs_f64(header.seconds? / header.iteration as f64)));
-        Self { iteration: newest.map_or(0, |header| header.iteration), total, per_iteration }
+        Self { iteration: newest.map_or(0, |header| header.iteration), total, per_iteration, stage: None }
     }
 }

@@ -8,6 +8,8 @@ use crate::theory::fault::{Checked, Result};
 /// What is known of a task before it is loaded.
 pub struct Outline {
     pub format: &'static Format,
+    /// The directory of its savefiles within that of the job, where the job has several tasks.
+    pub part: Option<String>,
     pub total: u64,
     /// Where it begins if there is no savefile.
     pub first: Checkpoint,
@@ -27,7 +29,8 @@ pub struct Position {
     pub can_save: bool,
     /// Where the last checkpoint is taken, whatever the time.
     pub last_save: u64,
-    /// Where the task is concluded. A check may need it to lie past the total.
+    /// Where the task is concluded. A check may need it to lie past the total, and a task that
+    /// has lost its purpose moves it to where it stands.
     pub end: u64,
 }
 
@@ -67,14 +70,20 @@ pub trait Task {
     fn checkpoint(&mut self, run: &mut Run, occasion: Occasion) -> Result<()>;
 
     /// Looks after what goes on beside the squarings. Called between stretches.
-    fn tend(&mut self, run: &mut Run) -> Result<()>;
+    fn tend(&mut self, _: &mut Run) -> Result<()> {
+        Ok(())
+    }
 
     /// Goes back to the latest position that can be saved on this occasion.
-    fn rewind(&mut self, run: &mut Run, occasion: Occasion) -> Result<()>;
+    fn rewind(&mut self, _: &mut Run, _: Occasion) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes the last checks. Returns the output, and the res64 of the last iteration.
     fn conclude(&mut self, run: &mut Run) -> Result<(Self::Output, u64)>;
 
     /// Called before it is dropped, whatever the reason. The device may be lost.
-    fn settle(&mut self, run: &mut Run) -> Result<()>;
+    fn settle(&mut self, _: &mut Run) -> Result<()> {
+        Ok(())
+    }
 }

@@ -29,7 +29,7 @@ pub struct Identity {
 }
 
 fn same_test(a: &Job, b: &Job) -> bool {
-    a.exponent == b.exponent && a.kind == b.kind
+    a.exponent == b.exponent && a.kind.is_same(&b.kind)
 }
 
 /// One spelling for each ID, and the empty one for none.

@@ -80,6 +80,18 @@ enum Test<'a> {
         squarings: u64,
         errors: Errors,
     },
+    #[serde(rename = "P-1")]
+    Pm1 {
+        status: &'static str,
+        b1: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        b2: Option<u64>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        factors: &'a [String],
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        known_factors: Vec<String>,
+        errors: Errors,
+    },
 }
 
 #[derive(Serialize)]
@@ -113,17 +125,18 @@ struct System {
 fn facts<'a>(job: &Job, outcome: &'a Outcome) -> Facts<'a> {
     let status = if outcome.finding.is_prime() { 'P' } else { 'C' };
     let errors = Errors { gerbicz: outcome.errors.gerbicz };
-    let (known_factors, squarings) = match &job.kind {
-        Kind::Prp { factors, .. } => (factors.iter().map(ToString::to_string).collect(), 0),
-        Kind::Cert { squarings } => (Vec::new(), *squarings),
-        Kind::Ll => (Vec::new(), 0),
-    };
+    let known_factors = job.kind.factors().iter().map(ToString::to_string).collect();
+    let squarings = if let Kind::Cert { squarings } = job.kind { squarings } else { 0 };
     let test = match &outcome.finding {
         Finding::Prp { residue_type, res64, res2048, .. } => {
             let (res64, residue_type) = (format!("{res64:016x}"), residue_type.number());
             Test::Prp { status, res64, residue_type, res2048, known_factors, errors }
         }
         Finding::Ll { res64, .. } => Test::Ll { status, res64: format!("{res64:016x}") },
+        &Finding::Pm1 { b1, b2, ref factors } => {
+            let status = if factors.is_empty() { "NF" } else { "F" };
+            Test::Pm1 { status, b1, b2, factors, known_factors, errors }
+        }
         Finding::Cert { sha3 } => Test::Cert { sha3_hash: sha3, squarings, errors },
     };
     let (proof, Scheme { version, hash_bits: hashsize, .. }) = (outcome.proof.as_ref(), Scheme::OWN);
@@ -201,11 +214,13 @@ pub fn holds(path: &Path, job: &Job, outcome: &Outcome) -> io::Result<bool> {
 /// The results in the file, of any program, for the test and the ID of `job`. One ID may also bear the
 /// result of factoring before its test.
 pub fn of_assignment(path: &Path, job: &Job) -> impl Iterator<Item = Value> {
-    let (worktype, factors) = match &job.kind {
-        Kind::Prp { factors, .. } => ("PRP-3", factors.len()),
-        Kind::Ll => ("LL", 0),
-        Kind::Cert { .. } => ("Cert", 0),
+    let (worktypes, least_bounds): (&[&str], _) = match &job.kind {
+        Kind::Prp { .. } => (&["PRP-3"], [None; 2]),
+        Kind::Ll => (&["LL"], [None; 2]),
+        Kind::Cert { .. } => (&["Cert"], [None; 2]),
+        Kind::Pm1(asked) => (&["P-1", "PM1"], [asked.b1, asked.b2]),
     };
+    let factors = job.kind.factors().len();
     let (aid, exponent) = (job.aid.clone(), job.exponent.to_string());
     let lines = aid.as_ref().and_then(|_| lines(path).ok()).into_iter().flatten().map_while(Result::ok);
     lines.filter_map(move |line| {
@@ -214,17 +229,28 @@ pub fn of_assignment(path: &Path, job: &Job) -> impl Iterator<Item = Value> {
         // gpuOwl writes the exponent as a string.
         let is_it = found["aid"].as_str()?.eq_ignore_ascii_case(aid.as_ref()?)
             && found["exponent"].to_string().trim_matches('"') == exponent
-            && found["worktype"] == worktype
+            && worktypes.iter().any(|worktype| found["worktype"] == *worktype)
+            && (found["status"] == "F" || reaches(&found, least_bounds))
             && found["do-not-submit"].is_null()
             && found["known-factors"].as_array().map_or(0, Vec::len) == factors;
         is_it.then_some(found)
     })
 }
 
+/// Whether a P-1 result has at least these bounds. gpuOwl writes them as strings, under names in capitals.
+fn reaches(result: &Value, [least_b1, least_b2]: [Option<u64>; 2]) -> bool {
+    let bound = |names: [&str; 2]| {
+        names.iter().find_map(|name| result[name].to_string().trim_matches('"').parse::<u64>().ok())
+    };
+    let (b1, b2) = (bound(["b1", "B1"]), bound(["b2", "B2"]));
+    b1 >= least_b1 && b2.or(b1) >= least_b2
+}
+
 /// Whether another run of this assignment has put the same finding in the file.
 pub fn confirms(path: &Path, job: &Job, outcome: &Outcome) -> bool {
     let own = serde_json::to_value(facts(job, outcome)).unwrap_or_default();
-    of_assignment(path, job).any(|found| ["res64", "sha3-hash"].iter().all(|key| found[key] == own[key]))
+    of_assignment(path, job)
+        .any(|found| ["res64", "sha3-hash", "b1", "b2", "factors"].iter().all(|key| found[key] == own[key]))
 }
 
 /// Appends `line` and syncs it. After an error the file is as it was.

@@ -32,6 +32,9 @@ pub struct Reported {
     aid: Option<String>,
     res64: Option<String>,
     sha3_hash: Option<String>,
+    b1: Option<u64>,
+    b2: Option<u64>,
+    factors: Option<Vec<String>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]

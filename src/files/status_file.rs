@@ -59,6 +59,9 @@ pub struct LiveJob {
     pub queued: bool,
     pub iteration: u64,
     pub total: u64,
+    /// Of P-1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<u8>,
     pub us_per_iteration: Option<f64>,
     pub errors: u32,
     pub roundoff: Option<f64>,

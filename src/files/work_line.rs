@@ -4,7 +4,7 @@
 //! names the cause.
 
 use super::text::{TextLine, excerpt, is_blank, is_typographic_dash};
-use crate::job::{Job, Kind, ResidueType, divides};
+use crate::job::{Factoring, Job, Kind, ResidueType, divides};
 use crate::residue::{Exponent, MAX_EXPONENT};
 use rug::Integer;
 
@@ -18,8 +18,8 @@ const MOST_TESTS_SAVED: f64 = 10.0;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Work {
     pub job: Job,
-    /// The line asks for P-1 factoring before the test.
-    pub owes_p1: bool,
+    /// The P-1 that the line asks for before its test.
+    pub owed: Option<Factoring>,
 }
 
 /// `None` for a comment, a section header or a blank line.
@@ -45,6 +45,10 @@ pub fn parse_text(text: &str) -> Result<Work, String> {
         return Err(format!("it is over the limit of {} KiB for a line", MAX_LINE_BYTES >> 10));
     }
     let text: String = text.chars().map(as_typed).collect();
+    let start = without_bounds(text.trim().trim_start_matches('"')).0.split('=').next().unwrap_or_default();
+    if ["B1", "B2"].iter().any(|name| start.trim().eq_ignore_ascii_case(name)) {
+        return Err("bounds are written in digits before a line, as in B1=1000000,B2=30000000;PRP=...".into());
+    }
     let text = without_note(&text)?;
     if text.contains(char::REPLACEMENT_CHARACTER) {
         return Err("it holds bytes that are not text: type it again and save the file as UTF-8".into());
@@ -52,16 +56,19 @@ pub fn parse_text(text: &str) -> Result<Work, String> {
     // Windows' echo writes the quotes that were meant for the shell.
     let text = text.trim();
     let text = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text);
-    let (text, has_bounds) = without_bounds(text);
-    let mut work = match text.split_once('=') {
-        Some((keyword, fields)) => parse_assignment(keyword.trim(), fields)?,
-        None if text.starts_with(|c: char| c.is_ascii_digit()) => prp(None, &fields_of(text), Vec::new())?,
+    let (text, bounds) = without_bounds(text);
+    let prefix = bounds.map(prefix_of).transpose()?;
+    let work = match text.split_once('=') {
+        Some((keyword, fields)) => parse_assignment(keyword.trim(), fields, prefix)?,
+        None if text.starts_with(|c: char| c.is_ascii_digit()) => {
+            prp(None, &fields_of(text), Vec::new(), prefix)?
+        }
         None if !text.is_ascii() => {
             return Err("it is no work line, or is in another encoding than the file: use UTF-8".into());
         }
         None => return Err("it is neither a work line, such as PRP=... or Test=..., nor a # comment".into()),
     };
-    work.owes_p1 |= has_bounds;
+    work.owed.iter().try_for_each(Factoring::validate)?;
     work.job.validate()?;
     Ok(work)
 }
@@ -102,32 +109,49 @@ fn without_note(text: &str) -> Result<&str, String> {
 }
 
 /// Takes gpuOwl's `B1=n,B2=n;` off the front.
-fn without_bounds(text: &str) -> (&str, bool) {
+fn without_bounds(text: &str) -> (&str, Option<&str>) {
     let is_bound = |bound: &str| {
         bound.split_once('=').is_some_and(|(name, value)| {
             ["B1", "B2"].contains(&name.trim().to_ascii_uppercase().as_str()) && is_digits(value.trim())
         })
     };
     match text.split_once(';') {
-        Some((bounds, rest)) if bounds.split(',').all(is_bound) => (rest.trim(), true),
-        _ => (text, false),
+        Some((bounds, rest)) if bounds.split(',').all(is_bound) => (rest.trim(), Some(bounds)),
+        _ => (text, None),
     }
 }
 
-fn parse_assignment(keyword: &str, text: &str) -> Result<Work, String> {
+/// A bound of 0 is none.
+fn prefix_of(bounds: &str) -> Result<Factoring, String> {
+    let mut asked = Factoring::default();
+    for (name, value) in bounds.split(',').filter_map(|bound| bound.split_once('=')) {
+        let name = name.trim().to_ascii_uppercase();
+        let (bound, value) =
+            (if name == "B1" { &mut asked.b1 } else { &mut asked.b2 }, whole(value.trim(), &name)?);
+        if std::mem::replace(bound, Some(value).filter(|&value| value > 0)).is_some() {
+            return Err(format!("it gives {name} twice"));
+        }
+    }
+    Ok(asked)
+}
+
+fn parse_assignment(keyword: &str, text: &str, prefix: Option<Factoring>) -> Result<Work, String> {
     let not_ours = |kind| Err(format!("{kind} is work for another program"));
     let parse_fields = match keyword.to_ascii_lowercase().as_str() {
         "prp" | "prpdc" => prp,
         "test" | "doublecheck" => ll,
         "cert" => cert,
-        "pfactor" | "pminus1" => return not_ours("P-1"),
+        "pfactor" => pfactor,
+        "pminus1" => pminus1,
         "pplus1" => return not_ours("P+1"),
         "factor" => return not_ours("trial factoring"),
         "ecm" | "ecm2" => return not_ours("ECM"),
         "verify" => return Err("a proof is checked by owl -verify FILE, not from the queue".into()),
         _ => {
             let keyword = excerpt(keyword);
-            return Err(format!("'{keyword}' is not PRP, PRPDC, Test, DoubleCheck or Cert"));
+            return Err(format!(
+                "'{keyword}' is not PRP, PRPDC, Test, DoubleCheck, Cert, Pfactor or Pminus1"
+            ));
         }
     };
     let (text, factors) = split_factors(text)?;
@@ -145,7 +169,7 @@ fn parse_assignment(keyword: &str, text: &str) -> Result<Work, String> {
     if fields.first().is_some_and(|first| first.len() > 24) {
         return Err(format!("'{}' is not an assignment ID of 32 hex digits", excerpt(fields[0])));
     }
-    parse_fields(aid, &fields, factors)
+    parse_fields(aid, &fields, factors, prefix)
 }
 
 const RUN_TOGETHER: &str = "two lines have run together: put each on a line of its own";
@@ -204,7 +228,27 @@ fn hint(field: Option<&&str>, what: &str, most: f64) -> Result<Option<f64>, Stri
     }
 }
 
-fn prp(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
+fn depth(field: Option<&&str>) -> Result<Option<u32>, String> {
+    Ok(hint(field, "the trial factoring depth", MOST_BITS)?.map(|bits| bits as u32))
+}
+
+/// In thousandths.
+fn tests_saved(field: Option<&&str>) -> Result<Option<u32>, String> {
+    Ok(hint(field, "tests_saved", MOST_TESTS_SAVED)?.map(|tests| (tests * 1000.0).ceil() as u32))
+}
+
+/// The P-1 before a test. Where the line does not say what that would save, bounds ask for it.
+fn owed(prefix: Option<Factoring>, depth: Option<u32>, tests_saved: Option<u32>) -> Option<Factoring> {
+    let is_owed = tests_saved.map_or(prefix.is_some(), |saved| saved > 0);
+    is_owed.then(|| Factoring { depth, tests_saved, ..prefix.unwrap_or_default() })
+}
+
+fn prp(
+    aid: Option<String>,
+    fields: &[&str],
+    factors: Vec<Integer>,
+    prefix: Option<Factoring>,
+) -> Result<Work, String> {
     let (exponent, options) = number(fields)?;
     let is_short = options.len() + 1 == fields.len();
     let as_factor = |field: &&str| field.parse::<Integer>().ok().filter(|factor| *factor > 5);
@@ -222,8 +266,7 @@ fn prp(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Wo
     {
         return Err(wrong_fields("PRP=[ID,]1,2,E,-1[,bits[,tests_saved[,base[,type]]]][,\"factors\"]"));
     }
-    hint(options.first(), "the trial factoring depth", MOST_BITS)?;
-    let owes_p1 = hint(options.get(1), "tests_saved", MOST_TESTS_SAVED)?.is_some_and(|saved| saved > 0.0);
+    let owed = owed(prefix, depth(options.first())?, tests_saved(options.get(1))?);
     let stated = |at: usize, what| {
         options.get(at).filter(|text| !text.is_empty()).map_or(Ok(0), |text| whole(text, what))
     };
@@ -234,27 +277,78 @@ fn prp(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Wo
         0 => None,
         number => Some(ResidueType::from_number(number).ok_or("residue types run from 1 to 5")?),
     };
-    Ok(Work { job: Job { exponent, kind: Kind::prp(residue_type, factors), aid }, owes_p1 })
+    Ok(Work { job: Job { exponent, kind: Kind::prp(residue_type, factors), aid }, owed })
 }
 
-fn ll(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
+fn ll(
+    aid: Option<String>,
+    fields: &[&str],
+    factors: Vec<Integer>,
+    prefix: Option<Factoring>,
+) -> Result<Work, String> {
     if !factors.is_empty() {
         return Err("an LL test takes no factors: a cofactor needs a PRP line".into());
     }
     let (exponent, options @ ([] | [_] | [_, _])) = number(fields)? else {
         return Err(wrong_fields("Test=[ID,]E[,bits[,p1_done]]"));
     };
-    hint(options.first(), "the trial factoring depth", MOST_BITS)?;
-    let owes_p1 = hint(options.get(1), "p1_done", MOST_TESTS_SAVED)? == Some(0.0);
-    Ok(Work { job: Job { exponent, kind: Kind::Ll, aid }, owes_p1 })
+    let is_done = hint(options.get(1), "p1_done", MOST_TESTS_SAVED)?.map(|done| done > 0.0);
+    let owed = owed(prefix, depth(options.first())?, is_done.map(|is_done| if is_done { 0 } else { 1000 }));
+    Ok(Work { job: Job { exponent, kind: Kind::Ll, aid }, owed })
 }
 
-fn cert(aid: Option<String>, fields: &[&str], factors: Vec<Integer>) -> Result<Work, String> {
+fn pfactor(
+    aid: Option<String>,
+    fields: &[&str],
+    factors: Vec<Integer>,
+    prefix: Option<Factoring>,
+) -> Result<Work, String> {
+    let (exponent, options @ ([] | [_] | [_, _])) = number(fields)? else {
+        return Err(wrong_fields("Pfactor=[ID,]1,2,E,-1,bits,tests_saved[,\"factors\"]"));
+    };
+    let (depth, tests_saved) =
+        (depth(options.first())?, tests_saved(options.get(1))?.filter(|&saved| saved > 0));
+    let kind = Kind::Pm1(Factoring { depth, tests_saved, factors, ..prefix.unwrap_or_default() });
+    Ok(Work { job: Job { exponent, kind, aid }, owed: None })
+}
+
+fn pminus1(
+    aid: Option<String>,
+    fields: &[&str],
+    factors: Vec<Integer>,
+    prefix: Option<Factoring>,
+) -> Result<Work, String> {
+    let [k, b, n, c, b1, b2, options @ ..] = fields else { return Err(wrong_fields(PMINUS1)) };
+    if options.len() > 2 {
+        return Err(wrong_fields(PMINUS1));
+    }
+    if prefix.is_some() {
+        return Err("a Pminus1 line has bounds of its own: take away the B1= and B2= before it".into());
+    }
+    let (exponent, b1) = (mersenne(k, b, n, c)?, whole(b1, "B1")?);
+    let b2 = match whole(b2, "B2")? {
+        0 => b1.saturating_mul(100),
+        b2 => b2.max(b1),
+    };
+    let b2_start = options.get(1).map_or(Ok(0), |start| whole(start, "the start of stage 2"))?;
+    let (b1, b2, depth) = (Some(b1), Some(b2), depth(options.first())?);
+    let kind = Kind::Pm1(Factoring { b1, b2, b2_start, depth, tests_saved: None, factors });
+    Ok(Work { job: Job { exponent, kind, aid }, owed: None })
+}
+
+const PMINUS1: &str = "Pminus1=[ID,]1,2,E,-1,B1,B2[,bits[,B2_start]][,\"factors\"]";
+
+fn cert(
+    aid: Option<String>,
+    fields: &[&str],
+    factors: Vec<Integer>,
+    _: Option<Factoring>,
+) -> Result<Work, String> {
     let ([k, b, n, c, squarings], []) = (fields, &factors[..]) else {
         return Err(wrong_fields("Cert=[ID,]1,2,E,-1,squarings"));
     };
     let kind = Kind::Cert { squarings: whole(squarings, "the number of squarings")? };
-    Ok(Work { job: Job { exponent: mersenne(k, b, n, c)?, kind, aid }, owes_p1: false })
+    Ok(Work { job: Job { exponent: mersenne(k, b, n, c)?, kind, aid }, owed: None })
 }
 
 fn wrong_fields(form: &str) -> String {
@@ -301,15 +395,41 @@ fn decimal(text: &str, what: &str) -> Result<f64, String> {
 /// The line that asks for `job` and nothing else.
 pub fn format(job: &Job) -> String {
     let (aid, exponent) = (job.aid.as_deref().unwrap_or("N/A"), job.exponent);
+    let list = job.kind.factors().iter().map(Integer::to_string).collect::<Vec<_>>().join(",");
+    let factors = if list.is_empty() { list } else { format!(",\"{list}\"") };
     match &job.kind {
         Kind::Ll => format!("Test={aid},{exponent}"),
         Kind::Cert { squarings } => format!("Cert={aid},1,2,{exponent},-1,{squarings}"),
-        Kind::Prp { residue_type, factors } => {
-            let list = factors.iter().map(Integer::to_string).collect::<Vec<_>>().join(",");
-            let factors = if list.is_empty() { list } else { format!(",\"{list}\"") };
+        Kind::Pm1(Factoring { b1: Some(b1), b2: Some(b2), b2_start: start @ 1.., .. }) => {
+            format!("Pminus1={aid},1,2,{exponent},-1,{b1},{b2},99,{start}{factors}")
+        }
+        Kind::Pm1(Factoring { b1, b2, .. }) => {
+            format!(
+                "B1={},B2={};Pfactor={aid},1,2,{exponent},-1,99,1{factors}",
+                b1.unwrap_or(0),
+                b2.unwrap_or(0)
+            )
+        }
+        Kind::Prp { residue_type, .. } => {
             format!("PRP={aid},1,2,{exponent},-1,99,0,3,{}{factors}", residue_type.number())
         }
     }
+}
+
+/// A test's line once its P-1 is done: without bounds, with `tests_saved` 0 or `p1_done` 1, and otherwise
+/// as it was typed. `None` if it owes nothing.
+pub fn with_p1_done(text: &str) -> Option<String> {
+    let Work { job, owed: Some(_) } = parse_text(text).ok()? else { return None };
+    let (text, done) = (without_bounds(text).0, if job.kind == Kind::Ll { "1" } else { "0" });
+    // The parser knows which field it is.
+    let with_field_done = |(comma, _): (usize, &str)| {
+        let field = text[comma + 1..].trim_start_matches(is_blank);
+        let rest = field.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        format!("{}{done}{rest}", &text[..text.len() - field.len()])
+    };
+    let mut edits = std::iter::once(text.to_owned()).chain(text.match_indices(',').map(with_field_done));
+    let wanted = Ok(Work { job: job.clone(), owed: None });
+    Some(edits.find(|edit| parse_text(edit) == wanted).unwrap_or_else(|| format(&job)))
 }
 
 #[cfg(test)]

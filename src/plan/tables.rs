@@ -119,9 +119,11 @@ impl Plan {
 
     /// Device memory for a PRP test, which has four registers.
     pub fn device_bytes(&self) -> u64 {
-        4 * self.register_bytes()
-            + self.word_bytes()
-            + (self.table_layout().end + self.scratch_layout().end) * VECTOR_BYTES
+        4 * self.register_bytes() + self.bytes_beside_registers()
+    }
+
+    pub fn bytes_beside_registers(&self) -> u64 {
+        self.word_bytes() + (self.table_layout().end + self.scratch_layout().end) * VECTOR_BYTES
     }
 
     /// All tables. The twiddles are in the order in which `cl/lib/stage.cl` reads them.

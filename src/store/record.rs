@@ -39,6 +39,9 @@ pub struct State {
     /// Whether a run of this test had faults injected.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub injected: bool,
+    /// Whether all of this LL test ran with `-safe`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub safe: bool,
 }
 
 impl Record for State {

@@ -18,6 +18,8 @@ pub struct SaveDir {
     folder: PathBuf,
     format: &'static Format,
     exponent: Exponent,
+    /// A directory within that of the test, for one of several tasks.
+    part: Option<String>,
 }
 
 /// A file whose name says that it is a savefile of this test.
@@ -53,11 +55,17 @@ pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
 
 impl SaveDir {
     pub fn new(folder: &Path, format: &'static Format, exponent: Exponent) -> Self {
-        Self { folder: folder.to_owned(), format, exponent }
+        Self { folder: folder.to_owned(), format, exponent, part: None }
+    }
+
+    pub fn within(self, part: Option<String>) -> Self {
+        Self { part, ..self }
     }
 
     pub fn directory(&self) -> PathBuf {
-        self.folder.join(format!("{}{}", self.format.prefix, self.exponent))
+        let mut directory = self.folder.join(format!("{}{}", self.format.prefix, self.exponent));
+        directory.extend(&self.part);
+        directory
     }
 
     fn savefile_path(&self, label: &str) -> PathBuf {
@@ -109,7 +117,10 @@ impl SaveDir {
             }
         }
         // gpuOwl's `E/E.owl` is not of iteration E.
-        entries.retain(|entry| entry.path.is_file() && entry.named_iteration != Some(self.exponent.get()));
+        let is_misread = |entry: &NamedFile| {
+            self.format.ends_before_exponent && entry.named_iteration == Some(self.exponent.get())
+        };
+        entries.retain(|entry| entry.path.is_file() && !is_misread(entry));
         entries
     }
 

@@ -27,6 +27,8 @@ pub struct Format {
     pub foreign_names: &'static [&'static str],
     /// Text in the header of another program's file that has one of owl's names, but cannot be resumed.
     pub foreign_mark: Option<&'static str>,
+    /// Whether its iterations stay below the exponent.
+    pub ends_before_exponent: bool,
 }
 
 /// A field that its pattern lacks is 0.
@@ -106,7 +108,7 @@ fn parse_header(
     }
     let at_edge =
         (1..=LONGEST_BLOCK).contains(&header.block) && header.iteration.is_multiple_of(header.block);
-    if header.iteration >= found || (pattern.contains("%L") && !at_edge) {
+    if (format.ends_before_exponent && header.iteration >= found) || (pattern.contains("%L") && !at_edge) {
         return damaged(format!("its header {line:?} has an impossible iteration or block length"));
     }
     Ok((header, body, line.len() as u64 + 1))

@@ -4,14 +4,14 @@
 //! and the stop flag is read before each.
 
 use super::fault::{Checked, Fault, Halt, Result, Symptom};
-use crate::engine::{Description, Engine, Register, Snapshot, Step};
+use crate::engine::{Description, Engine, Prepared, Register, Snapshot, Step};
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const STRETCH_TIME: Duration = Duration::from_millis(100);
-/// No computation takes more, which bounds the device memory of a test.
+/// No computation loads more, which bounds the device memory of a test.
 const MOST_REGISTERS: usize = 4;
 const LONGEST_STRETCH: u64 = 1 << 14;
 
@@ -24,11 +24,13 @@ pub struct Interruptible<'a> {
     deaf_until: Option<Instant>,
     stretch: u64,
     live: Vec<Register>,
+    /// The tables of P-1, which go by the memory that is there.
+    reserved: Vec<Register>,
 }
 
 impl<'a> Interruptible<'a> {
     pub fn new(engine: &'a mut dyn Engine, stop: &'a AtomicBool) -> Self {
-        Self { engine, stop, deaf_until: None, stretch: 1, live: Vec::new() }
+        Self { engine, stop, deaf_until: None, stretch: 1, live: Vec::new(), reserved: Vec::new() }
     }
 
     pub fn exponent(&self) -> Exponent {
@@ -50,6 +52,34 @@ impl<'a> Interruptible<'a> {
         self.deaf_until = Some(Instant::now() + grace);
     }
 
+    /// The same for `work` alone. A grace that is running is not made longer.
+    pub fn despite_stop<T>(&mut self, grace: Duration, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.deaf_until;
+        self.deaf_until = before.or(Some(Instant::now() + grace));
+        let result = work(self);
+        self.deaf_until = before;
+        result
+    }
+
+    pub fn registers_within(&self, bytes: u64) -> usize {
+        self.engine.registers_within(bytes)
+    }
+
+    /// Up to `count` registers without values. If the device refuses one, others get some room back.
+    pub fn reserve(&mut self, count: usize) -> Result<Vec<Register>> {
+        let mut granted = Vec::new();
+        while granted.len() < count {
+            self.heed_stop()?;
+            let Some(x) = self.engine.reserve()? else {
+                granted.drain(..granted.len() / 8).for_each(|x| self.release(x));
+                break;
+            };
+            self.reserved.push(x);
+            granted.push(x);
+        }
+        Ok(granted)
+    }
+
     pub fn load(&mut self, value: &Residue) -> Result<Register> {
         let x = self.engine.load(value)?;
         self.live.push(x);
@@ -59,11 +89,12 @@ impl<'a> Interruptible<'a> {
 
     pub fn release(&mut self, x: Register) {
         self.live.retain(|live| *live != x);
+        self.reserved.retain(|reserved| *reserved != x);
         self.engine.release(x);
     }
 
     pub fn release_all(&mut self) {
-        self.live.drain(..).for_each(|x| self.engine.release(x));
+        self.live.drain(..).chain(self.reserved.drain(..)).for_each(|x| self.engine.release(x));
     }
 
     pub fn write(&mut self, to: Register, value: &Residue) -> Result<()> {
@@ -76,6 +107,14 @@ impl<'a> Interruptible<'a> {
 
     pub fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
         Ok(self.engine.multiply(x, by)?)
+    }
+
+    pub fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared> {
+        Ok(self.engine.prepare(to, from)?)
+    }
+
+    pub fn multiply_by_difference(&mut self, x: Register, by: Prepared, less: Prepared) -> Result<()> {
+        Ok(self.engine.multiply_by_difference(x, by, less)?)
     }
 
     pub fn take_roundoff(&mut self) -> Result<Option<f64>> {

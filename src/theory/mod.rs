@@ -7,6 +7,7 @@ pub mod finding;
 pub mod gerbicz;
 pub mod interruptible;
 pub mod ll;
+pub mod pm1;
 pub mod proof;
 pub mod shift;
 pub mod trial;

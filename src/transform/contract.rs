@@ -70,6 +70,14 @@ fn exercise(engine: &mut dyn Engine) -> Vec<(Residue, u64)> {
     engine.multiply(x, y).unwrap();
     look(engine, x);
     look(engine, y);
+    let [by, less] = [(); 2].map(|()| engine.reserve().unwrap().unwrap());
+    let (by, less) = (engine.prepare(by, x).unwrap(), engine.prepare(less, y).unwrap());
+    engine.square(x, Step::Plain, 1).unwrap();
+    for (by, less) in [(by, less), (less, by), (by, less)] {
+        engine.multiply_by_difference(x, by, less).unwrap();
+        look(engine, x);
+    }
+    look(engine, y);
     // The subtraction at the second bit, around the end, and wherever the doubling takes it.
     for (shift, count) in [(0, 1), (exponent.get() / 2, 1), (exponent.get() - 1, 1), (12_345, 4)] {
         engine.square(x, Step::MinusTwo { shift }, count).unwrap();

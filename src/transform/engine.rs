@@ -7,7 +7,7 @@ use super::host_buffers::HostBuffers;
 use super::kernels::Kernels;
 use super::options::Options;
 use crate::device::{Buffer, Context, Device, KernelTime, LaunchQueue};
-use crate::engine::{Description, Engine, EngineError, Notify, Register, Result, Snapshot, Step};
+use crate::engine::{Description, Engine, EngineError, Notify, Prepared, Register, Result, Snapshot, Step};
 use crate::plan::{Arithmetic, Carry, Digits, Pass, Plan, VECTOR_BYTES, numbers};
 use crate::residue::{Exponent, Residue};
 use std::sync::Arc;
@@ -22,6 +22,8 @@ const MINUS: u32 = 4;
 const STAMP: u32 = 5;
 const PATIENCE: u32 = 6;
 const MULTIPLIER: u32 = 1;
+const SUBTRAHEND: u32 = 2;
+const PREPARE_FROM: u32 = 1;
 const MIDDLE_FROM: u32 = 1;
 const MIDDLE_INVERSE: u32 = 2;
 
@@ -114,12 +116,15 @@ impl DeviceEngine {
         self.queue.launch(&self.kernels.clear, self.plan.columns().div_ceil(self.kernels.clear.group))
     }
 
-    fn new_register(&mut self) -> Result<Buffer> {
+    fn new_register(&mut self) -> Result<Register> {
         let (register, install) =
             (self.context.buffer(self.plan.register_bytes())?, &mut self.kernels.install);
         install.set_buffer(DATA, &register)?;
         self.queue.launch(install, self.plan.table_layout().end.div_ceil(install.group.into()) as u32)?;
-        Ok(register)
+        let place = self.registers.iter().position(Option::is_none).unwrap_or(self.registers.len());
+        self.registers.resize_with(self.registers.len().max(place + 1), || None);
+        self.registers[place] = Some(register);
+        Ok(Register(place))
     }
 
     /// Waits for all queued work.
@@ -222,10 +227,20 @@ impl Engine for DeviceEngine {
     }
 
     fn load(&mut self, value: &Residue) -> Result<Register> {
-        let x = Register(self.registers.iter().position(Option::is_none).unwrap_or(self.registers.len()));
-        self.registers.resize_with(self.registers.len().max(x.0 + 1), || None);
-        self.registers[x.0] = Some(self.new_register()?);
+        let x = self.new_register()?;
         self.write(x, value).map(|()| x)
+    }
+
+    fn reserve(&mut self) -> Result<Option<Register>> {
+        // Some drivers refuse a buffer when it is made, and some at its first launch. Any other trouble shows
+        // in one of the two waits.
+        self.finish()?;
+        let granted = self.new_register().ok();
+        self.finish().map(|()| granted)
+    }
+
+    fn registers_within(&self, bytes: u64) -> usize {
+        (bytes.saturating_sub(self.plan.bytes_beside_registers()) / self.plan.register_bytes()) as usize
     }
 
     fn release(&mut self, x: Register) {
@@ -292,6 +307,29 @@ impl Engine for DeviceEngine {
         let multiplier = if self.plan.middle > 1 { &self.scratch } else { buffer(&self.registers, by)? };
         self.kernels.multiply.set_buffer(MULTIPLIER, multiplier)?;
         self.queue.launch(&self.kernels.multiply, self.plan.row_groups())?;
+        self.middle(x, Middle::Merge)?;
+        self.carry()
+    }
+
+    fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared> {
+        self.middle(from, Middle::SplitToScratch)?;
+        let kernel = &mut self.kernels.difference.get(&self.context)?.prepare;
+        kernel.set_buffer(DATA, buffer(&self.registers, to)?)?;
+        kernel.set_buffer(
+            PREPARE_FROM,
+            if self.plan.middle > 1 { &self.scratch } else { buffer(&self.registers, from)? },
+        )?;
+        self.queue.launch(kernel, self.plan.row_groups()).map(|()| Prepared(to))
+    }
+
+    fn multiply_by_difference(&mut self, x: Register, by: Prepared, less: Prepared) -> Result<()> {
+        self.select(x)?;
+        self.middle(x, Middle::Split)?;
+        let kernel = &mut self.kernels.difference.get(&self.context)?.multiply;
+        for (argument, register) in [(DATA, x), (MULTIPLIER, by.0), (SUBTRAHEND, less.0)] {
+            kernel.set_buffer(argument, buffer(&self.registers, register)?)?;
+        }
+        self.queue.launch(kernel, self.plan.row_groups())?;
         self.middle(x, Middle::Merge)?;
         self.carry()
     }

@@ -22,6 +22,8 @@ pub enum Unit {
     Square,
     Multiply,
     Middle,
+    /// Only P-1 needs it, so it is built at its first use.
+    Difference,
 }
 
 pub struct Source {
@@ -74,7 +76,7 @@ pub struct Target {
 
 /// The programs of a plan, in the order of [`Unit`].
 pub fn sources(plan: &Plan, target: Target) -> Vec<Source> {
-    let units = [Unit::Fft, Unit::Carry, Unit::Square, Unit::Multiply, Unit::Middle];
+    let units = [Unit::Fft, Unit::Carry, Unit::Square, Unit::Multiply, Unit::Middle, Unit::Difference];
     let source = |unit| Source { unit, text: text(plan, unit, target), options: options(plan, unit, target) };
     units.into_iter().filter(|&unit| unit != Unit::Middle || plan.middle > 1).map(source).collect()
 }
@@ -212,6 +214,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
         }
         (Unit::Carry, Carry::Long) => text.push(file!("carry.cl")),
         (Unit::Square, _) => text.push(file!("square.cl")),
+        (Unit::Difference, _) => text.push(file!("difference.cl")),
         _ => text.push(file!("multiply.cl")),
     }
     text.0

@@ -1,8 +1,7 @@
 //! The certification of another's proof: squarings of a value that PrimeNet sends.
 
-use super::{WorkType, gerbicz};
+use super::{Ending, WorkType, gerbicz};
 use crate::driver::{Driver, RunError, Settings};
-use crate::outcome::Outcome;
 use crate::residue::Exponent;
 use crate::store::savefile::Format;
 use crate::store::{cert, durable};
@@ -16,6 +15,7 @@ pub const SAVEFILES: Format = Format {
     foreign_names: &[],
     // PRPLL's have the same names and tag, but other fields, and a value that cannot be checked.
     foreign_mark: Some(" squarings="),
+    ends_before_exponent: true,
 };
 
 pub struct Cert {
@@ -36,13 +36,13 @@ impl WorkType for Cert {
         format!("Cert M{} squarings {}", self.exponent, self.squarings)
     }
 
-    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Outcome, RunError> {
+    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Ending, RunError> {
         let path = cert::path(&settings.folder, self.exponent);
         let start = cert::read(&path, self.exponent).map_err(|error| {
             RunError::Refused(format!("the start file {} cannot be used: {error}", path.display()))
         })?;
         let values = gerbicz::square(driver, settings, self.format(), &start, [self.squarings; 2], None)?;
-        Ok(driver.outcome(finding::cert(&values[&self.squarings])))
+        Ok(driver.outcome(finding::cert(&values[&self.squarings])).into())
     }
 
     /// AutoPrimeNet would take a leftover start file for that of the next Cert.

@@ -145,6 +145,7 @@ fn burn_in(
                 total: iteration.saturating_add(to_come),
                 per_iteration,
                 errors: stress.failed_checks,
+                stage: None,
             }
         };
         while run.iteration() == first || began.elapsed() < until {

@@ -4,10 +4,12 @@
 //! takes far longer, so it follows on a thread of its own, for as many checkpoints as it has time for.
 //! When it fails, the test goes back to the last term that passed. It misses half of all errors.
 
-use super::WorkType;
+use super::ll_safe::{self, SafeLl};
+use super::{Ending, WorkType};
 use crate::driver::{Background, Driver, Occasion, Outline, Position, Res64, Run, RunError, Settings, Task};
-use crate::outcome::{Finding, Outcome};
+use crate::outcome::Finding;
 use crate::residue::Exponent;
+use crate::store::save_dir::SaveDir;
 use crate::store::savefile::Format;
 use crate::theory::fault::{Checked, Fault, Result, Symptom};
 use crate::theory::ll::{self, Sequence};
@@ -20,7 +22,7 @@ const JACOBI_REST: u32 = 20;
 /// Up to here a Jacobi check takes about a second, and a run that stops waits for it.
 const QUICK_JACOBI: u64 = 4_000_000;
 /// The last checkpoint lies this far before the end. A prime is confirmed from it.
-const CONFIRMED_STEPS: u64 = 1000;
+pub const CONFIRMED_STEPS: u64 = 1000;
 const POLL: Duration = Duration::from_millis(50);
 
 pub const SAVEFILES: Format = Format {
@@ -29,6 +31,7 @@ pub const SAVEFILES: Format = Format {
     headers: &["OWL LL 13 N=1*2^%E-1 k=%K time=%T", "OWL LL 1 E=%E k=%K CRC=%C", "OWL LL 1 %E %K 0 %H"],
     foreign_names: &["%E/%E.ll.owl", "%E/%E-old.ll.owl"],
     foreign_mark: None,
+    ends_before_exponent: true,
 };
 
 pub struct Ll(pub Exponent);
@@ -46,15 +49,31 @@ impl WorkType for Ll {
         format!("LL M{}", self.0)
     }
 
-    fn perform(&self, driver: &mut Driver, settings: &Settings) -> std::result::Result<Outcome, RunError> {
+    fn perform(&self, driver: &mut Driver, settings: &Settings) -> std::result::Result<Ending, RunError> {
         // The test does not apply to M2 = 3.
         if self.0.get() == 2 {
-            return Ok(driver.outcome(Finding::Ll { prime: true, res64: 0 }));
+            return Ok(driver.outcome(Finding::Ll { prime: true, res64: 0 }).into());
         }
         let (format, total, first) = (self.format(), self.total(), ll::first(self.0));
-        let outline = Outline { format, total, first, shifted: true, catches_every_error: false, tag: "LL" };
-        let finding = driver.run(&outline, settings, |run, from| LlTask::load(run, from).map(Some))?;
-        Ok(driver.outcome(finding))
+        let is_safe =
+            settings.safe || ll_safe::has_begun(&SaveDir::new(&settings.folder, format, self.0), total);
+        if is_safe && !settings.safe {
+            driver.monitor.note("this test began with -safe, and keeps it");
+        }
+        let outline = Outline {
+            format,
+            part: None,
+            total,
+            first,
+            shifted: true,
+            catches_every_error: is_safe,
+            tag: "LL",
+        };
+        let finding = match is_safe {
+            true => driver.run(&outline, settings, SafeLl::load)?,
+            false => driver.run(&outline, settings, |run, from| LlTask::load(run, from).map(Some))?,
+        };
+        Ok(driver.outcome(finding).into())
     }
 }
 

@@ -10,18 +10,22 @@ mod exercise;
 mod format_tests;
 mod gerbicz;
 mod ll;
+mod ll_safe;
+mod pm1;
 mod proof;
 mod prp;
 mod rewind;
 
 pub use exercise::{bench, stress};
+pub use pm1::Pending;
 pub use proof::{ValidProof, verify};
 pub use rewind::{Rewound, rewind};
 
 use crate::driver::{Driver, Observer, RunError, Settings, Status};
 use crate::engine::Backend;
-use crate::job::{Job, Kind};
+use crate::job::{Factoring, Job, Kind};
 use crate::outcome::Outcome;
+use crate::residue::Exponent;
 use crate::store::proof_file;
 use crate::store::record::{self, Finished};
 use crate::store::save_dir::SaveDir;
@@ -30,6 +34,19 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
+/// How a job leaves the device.
+pub enum Ending {
+    Known(Outcome),
+    /// The rest is work for the CPU, and `conclude` waits for it.
+    Pending(Pending),
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        Self::Known(outcome)
+    }
+}
+
 trait WorkType {
     /// Of its savefiles. Its records lie beside them.
     fn format(&self) -> &'static Format;
@@ -37,11 +54,15 @@ trait WorkType {
     /// The iterations of the whole job.
     fn total(&self) -> u64;
 
+    fn status(&self, folder: &Path, exponent: Exponent) -> Status {
+        Status::read(&SaveDir::new(folder, self.format(), exponent), self.total())
+    }
+
     /// Names all that the outcome depends on. Stored in records, so it must never change.
     fn record_name(&self) -> String;
 
     /// Gives the driver each of its tasks in turn.
-    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Outcome, RunError>;
+    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Ending, RunError>;
 
     /// Deletes the large files that it keeps beside its savefiles, once the outcome is on record.
     fn free_space(&self, _: &Settings) -> io::Result<()> {
@@ -59,6 +80,7 @@ fn work_type(job: &Job) -> Box<dyn WorkType + '_> {
     match job.kind {
         Kind::Prp { residue_type, ref factors } => Box::new(prp::Prp { exponent, residue_type, factors }),
         Kind::Ll => Box::new(ll::Ll(exponent)),
+        Kind::Pm1(ref asked) => Box::new(pm1::Pm1 { exponent, asked }),
         Kind::Cert { squarings } => Box::new(cert::Cert { exponent, squarings }),
     }
 }
@@ -108,7 +130,7 @@ pub fn run(
     settings: &Settings,
     stop: &AtomicBool,
     observer: &mut dyn Observer,
-) -> Result<Outcome, RunError> {
+) -> Result<Ending, RunError> {
     job.validate().map_err(RunError::Refused)?;
     let directory = save_dir(job, &settings.folder).directory();
     let recalled = recall(job, settings, observer).map_err(|error| {
@@ -119,16 +141,34 @@ pub fn run(
     })?;
     if let Some(outcome) = recalled {
         observer.note("an earlier run has finished this test");
-        return Ok(outcome);
+        return Ok(outcome.into());
     }
-    let outcome =
+    let ending =
         work_type(job).perform(&mut Driver::new(job.exponent, backend, stop, observer)?, settings)?;
-    if !outcome.awaits_disk()
-        && let Err(error) = put_on_record(job, &outcome, settings)
-    {
-        observer.note(&format!("WARNING: cannot update {}: {error}", directory.display()));
+    if let Ending::Known(outcome) = &ending {
+        remember(job, outcome, settings, &mut |text| observer.note(text));
     }
-    Ok(outcome)
+    Ok(ending)
+}
+
+/// Waits for what `run` has left to the CPU. `None` after a stop; the next run then does that again.
+pub fn conclude(
+    job: &Job,
+    pending: Pending,
+    settings: &Settings,
+    stop: &AtomicBool,
+    note: &mut dyn FnMut(&str),
+) -> Option<Result<Outcome, RunError>> {
+    Some(pending.wait(stop)?.inspect(|outcome| remember(job, outcome, settings, note)))
+}
+
+fn remember(job: &Job, outcome: &Outcome, settings: &Settings, note: &mut dyn FnMut(&str)) {
+    if !outcome.awaits_disk()
+        && let Err(error) = put_on_record(job, outcome, settings)
+    {
+        let directory = save_dir(job, &settings.folder).directory();
+        note(&format!("WARNING: cannot update {}: {error}", directory.display()));
+    }
 }
 
 fn put_on_record(job: &Job, outcome: &Outcome, settings: &Settings) -> io::Result<()> {
@@ -169,5 +209,24 @@ pub fn awaits_hand_in(job: &Job, folder: &Path) -> bool {
 
 /// Changes no file, so it may run beside the job.
 pub fn status(job: &Job, settings: &Settings) -> Status {
-    Status::read(&save_dir(job, &settings.folder), work_type(job).total())
+    work_type(job).status(&settings.folder, job.exponent)
+}
+
+/// Deletes the progress of a test that a factor has made needless.
+pub fn discard(job: &Job, settings: &Settings) -> io::Result<()> {
+    if settings.no_clean {
+        return Ok(());
+    }
+    work_type(job).free_space(settings)?;
+    save_dir(job, &settings.folder).clear()
+}
+
+/// Whether P-1 has its bounds given, or some would save more time than they cost.
+pub fn factoring_pays(exponent: Exponent, asked: &Factoring, settings: &Settings) -> bool {
+    pm1::Pm1 { exponent, asked }.pays(settings)
+}
+
+/// Whether a P-1 of this exponent is under way, with whatever bounds.
+pub fn factoring_has_begun(exponent: Exponent, folder: &Path) -> bool {
+    pm1::Pm1 { exponent, asked: &Factoring::default() }.has_begun(folder)
 }

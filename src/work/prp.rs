@@ -1,10 +1,9 @@
 //! The probable-prime test, with its proof.
 
 use super::proof::{self, Collector};
-use super::{WorkType, gerbicz};
+use super::{Ending, WorkType, gerbicz};
 use crate::driver::{Driver, RunError, Settings, Status};
 use crate::job::ResidueType;
-use crate::outcome::Outcome;
 use crate::residue::Exponent;
 use crate::store::proof_file;
 use crate::store::proof_residues::ProofResidues;
@@ -35,6 +34,7 @@ pub const SAVEFILES: Format = Format {
         "%E-prev.owl",
     ],
     foreign_mark: None,
+    ends_before_exponent: true,
 };
 
 pub struct Prp<'a> {
@@ -66,10 +66,10 @@ impl WorkType for Prp<'_> {
         format!("PRP {} type {}", proof_file::number(self.exponent, self.factors), self.residue_type.number())
     }
 
-    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Outcome, RunError> {
+    fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Ending, RunError> {
         let &Self { exponent, residue_type, factors } = self;
         if exponent.get() == 2 {
-            return Ok(driver.outcome(finding::prp_of_m2(exponent, residue_type)));
+            return Ok(driver.outcome(finding::prp_of_m2(exponent, residue_type)).into());
         }
         let (base, wanted) = (
             finding::prp_base(exponent),
@@ -90,7 +90,7 @@ impl WorkType for Prp<'_> {
         let reported = finding::reported_residue(residue_type, reported);
         let mut outcome = driver.outcome(finding::prp(probable_prime, residue_type, &reported));
         if collector.power == 0 {
-            return Ok(outcome);
+            return Ok(outcome.into());
         }
         collector.require_disk(self.total())?;
         let proof = proof::prove(&collector, last, driver);
@@ -106,7 +106,7 @@ impl WorkType for Prp<'_> {
             // The savefile is a block from the end: on a sound device, the next run gives result and proof.
             Err(error) => return Err(error),
         }
-        Ok(outcome)
+        Ok(outcome.into())
     }
 
     fn free_space(&self, settings: &Settings) -> io::Result<()> {

@@ -88,8 +88,8 @@ fn the_peers_flags_get_one_note() {
     assert_eq!(folder.results().len(), 1);
 
     let folder =
-        with_config("-roe\n-dump isa\n! 1K:13:256 IN_WG=128\n-cl \"-DX -DY\" -v -B1 5 -b2 9 -tail fused");
-    folder.run("-device cpu").exits(0).says("-roe, -dump, ! lines, -cl, -v, -B1, -b2, -tail");
+        with_config("-roe\n-dump isa\n! 1K:13:256 IN_WG=128\n-cl \"-DX -DY\" -v -D 5 -rb2 9 -tail fused");
+    folder.run("-device cpu").exits(0).says("-roe, -dump, ! lines, -cl, -v, -D, -rb2, -tail");
     assert_eq!(folder.results().len(), 1);
 }
 

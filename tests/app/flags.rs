@@ -23,7 +23,11 @@ fn bad_usage_exits_2_and_touches_nothing() {
         ("-pool missing", "no such folder"),
         ("worktodo.txt", "not a flag"),
         ("-device cpu -info 1K:13:256", "owl -sizes lists"),
-        ("-device cpu -pm1 4423", "no P-1"),
+        ("-pm1 4423 -B1 1", "from 2 to 100000000,"),
+        ("-pm1 4423 -B2 1.5", "a whole number"),
+        ("-pm1 4423 -B2 101G", "to 100000000000,"),
+        ("-pm1 4425", "composite"),
+        ("-pm1 4423 -ll 4423", "cannot be used with"),
         ("-device cpu -ztune", "owl -roe"),
         ("-device cpu -carryTune", "owl -tune"),
     ];

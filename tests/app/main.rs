@@ -11,6 +11,7 @@ mod client;
 mod config;
 mod devices;
 mod events;
+mod factoring;
 mod finishing;
 mod flags;
 mod growth;

@@ -12,8 +12,9 @@ fn check(name: &str, results: &[&str], kept: &[usize], skipped: &[usize]) -> (Fo
     let run = folder.run("-device cpu");
     run.exits(if skipped.is_empty() { 0 } else { 3 });
     assert_eq!(summary(&folder.results()), results, "{}", run.output);
-    let is_plain =
-        |result: &&serde_json::Value| result["exponent"] != 2 && result["residue-type"].as_u64() <= Some(1);
+    let is_plain = |result: &&serde_json::Value| {
+        result["exponent"] != 2 && result["worktype"] != "P-1" && result["residue-type"].as_u64() <= Some(1)
+    };
     folder.results().iter().filter(is_plain).for_each(assert_right);
     let lines: Vec<&[u8]> = queue.split_inclusive(|&byte| byte == b'\n').collect();
     assert_eq!(
@@ -58,10 +59,17 @@ fn every_form_of_id_is_read() {
 }
 
 #[test]
-fn owed_p1_is_noted_and_the_test_is_run() {
-    let results = ["PRP-3 9941 0123", "PRP-3 9973 1111", "PRP-3 10007 2222", "LL 9949", "PRP-3 9967 3333"];
+fn owed_p1_is_run_if_it_pays_or_has_bounds() {
+    let results = [
+        "PRP-3 9941 0123",
+        "PRP-3 9973 1111",
+        "PRP-3 10007 2222",
+        "LL 9949",
+        "P-1 9967 3333",
+        "PRP-3 9967 3333",
+    ];
     let (_, run) = check("08-optional-fields", &results, &[], &[]);
-    assert_eq!(run.says("9973 P-1 is owed").says("9967 P-1 is owed").count("P-1"), 2);
+    assert_eq!(run.says("9973 P-1 is owed and was not done: no bounds would save").count("is owed"), 1);
 }
 
 #[test]
@@ -72,7 +80,8 @@ fn comments_stay_and_cause_no_warning() {
 
 #[test]
 fn other_programs_work_is_kept() {
-    let (_, run) = check("11-other-work", &["PRP-3 9941 3333"], &[1, 2, 3, 4], &[1, 2, 3, 4]);
+    let (_, run) =
+        check("11-other-work", &["P-1 10007 1111", "P-1 10007", "PRP-3 9941 3333"], &[1, 4], &[1, 4]);
     run.says("M9973.cert is missing");
     check("22-nothing-runnable", &[], &[1, 2], &[1, 2]).1.says("no line could be run");
 }
@@ -178,7 +187,7 @@ fn notes_and_every_form_that_the_peers_run_are_taken() {
     let cases = [
         ("Test=1009 ; from Bob, 2 of 3", "LL 1009"),
         ("PRP=N/A,1,2,1013,-1// was PRP=1019", "PRP-3 1013"),
-        ("\"B1=5000;PRP=1019\" ;note", "PRP-3 1019"),
+        ("\"B1=5000;PRP=1019,60,0\" ;note", "PRP-3 1019"),
         ("PRP=N/A,1,2,1021,-1,77", "PRP-3 1021"),
         ("PRP=N/A,1,2,1031,-1,77,0,3", "PRP-3 1031"),
         ("PRP=,1,2,1033,-1,,,", "PRP-3 1033"),

@@ -6,6 +6,7 @@
 pub mod common;
 
 mod arithmetic;
+mod factoring;
 mod fallback;
 mod faults;
 mod lost_card;

@@ -14,6 +14,8 @@
 //   SHIM_DROP_FUSED    one launch in so many of the fused carry does nothing: too rare for the known answer
 //   SHIM_LOST_AFTER    later launches and all releases fail
 //   SHIM_HANG_AFTER    after so many launches no event completes
+//   SHIM_MOST_BUFFERS  no more buffers can be made than this
+//   SHIM_MOST_USED_BUFFERS  more can be made, and launches fail while they exist
 //   SHIM_HOLD_UP       a kernel whose launches wait for another program, and are mostly interrupted by it
 //   SHIM_NO_CLOCK      the device's clock stands still
 
@@ -31,7 +33,7 @@
 
 #define TIME_SLICE_US 10000
 
-static long launches, held_up, fused;
+static long launches, buffers, held_up, fused;
 static int interrupted, built_fp64;
 static size_t last_group;
 
@@ -79,6 +81,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t *local, cl_uint waits, const cl_event *wait_list, cl_event *event) {
   if (exceeds(*local, "SHIM_REFUSE_ABOVE")) return setting("SHIM_REFUSAL");
   if (exceeds(++launches, "SHIM_LOST_AFTER")) return CL_OUT_OF_RESOURCES;
+  if (exceeds(buffers, "SHIM_MOST_USED_BUFFERS")) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
   char name[64] = "";
   cl_device_id device;
   cl_ulong local_memory = 0;
@@ -134,6 +137,13 @@ cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
   return REAL(clWaitForEvents)(count, events);
 }
 
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status) {
+  if (exceeds(buffers + 1, "SHIM_MOST_BUFFERS")) return *status = CL_MEM_OBJECT_ALLOCATION_FAILURE, NULL;
+  ++buffers;
+  return REAL(clCreateBuffer)(context, flags, size, host, status);
+}
+
 cl_int clReleaseMemObject(cl_mem buffer) {
+  --buffers;
   return exceeds(launches, "SHIM_LOST_AFTER") ? CL_OUT_OF_RESOURCES : REAL(clReleaseMemObject)(buffer);
 }

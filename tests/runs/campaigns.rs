@@ -1,6 +1,7 @@
 //! Seeded campaigns of faults and of kills. The tests run short ones; `scripts/campaign.sh` runs any length.
 
 use crate::common::{Folder, Run, ll_residue, res64};
+use crate::factoring::{small_vectors, two_stages};
 use crate::support::*;
 use fastrand::Rng;
 use std::collections::BTreeMap;
@@ -111,6 +112,113 @@ fn faults_in_ll_work_give_no_false_prime() {
     for (kind, (caught, all)) in tally {
         println!("LL, {kind}: {caught} of {all} undone; no false prime");
     }
+}
+
+/// Runs tests with up to four faults each until `wanted` have struck. Returns the tests, and the faults by kind.
+fn until_struck(
+    wanted: u64,
+    mut test: impl FnMut(&mut Rng, u32) -> Run,
+) -> (u32, u64, BTreeMap<String, u64>) {
+    let (mut random, mut tests, mut tally) = (random(), 0, BTreeMap::<String, u64>::new());
+    while tally.values().sum::<u64>() < wanted {
+        let count = random.u32(1..=4);
+        struck(&test(&mut random, count)).for_each(|kind| *tally.entry(kind.to_owned()).or_default() += 1);
+        tests += 1;
+    }
+    (tests, tally.values().sum(), tally)
+}
+
+/// Faults at the first squaring, in the middle, and about the last of `total`.
+fn any_faults(random: &mut Rng, count: u32, targets: &[&str], total: u32) -> String {
+    let mut fault = |_| {
+        let places = [1, random.u32(2..total), random.u32(2..total), total - random.u32(..4)];
+        let (damage, target) = (pick(random, &["flip", "zero", "nan", "stale"]), pick(random, targets));
+        format!("{damage}:{target}:{}+{}", pick(random, &places), random.u32(..3))
+    };
+    (0..count).map(&mut fault).collect::<Vec<_>>().join(",")
+}
+
+#[test]
+fn faults_in_safe_ll_work_give_no_wrong_result() {
+    let (tests, faults, tally) = until_struck(setting("OWL_CAMPAIGN_FAULTS", 8), |random, count| {
+        let (folder, faults) =
+            (ll_folder(ON_DEVICE), any_faults(random, count, &["data", "data", "read"], 2 * (ON_DEVICE - 2)));
+        let (shift, interval) = (random.u32(..ON_DEVICE), pick(random, &["120", "0.02"]));
+        let arguments = format!("-device 0 -arith fp64 -safe -shift {shift} -saveEvery {interval}");
+        eprintln!("{arguments}: {faults}");
+        let run = with_faults(&folder, &arguments, &faults);
+        run.exits(0);
+        right_result(&folder);
+        run
+    });
+    println!(
+        "LL with -safe, {faults} faults in {tests} tests: every test finished, and was right\n{tally:?}"
+    );
+}
+
+#[test]
+fn faults_in_p1_outside_the_product_of_stage_2_lose_no_factor() {
+    let vectors = small_vectors();
+    let (tests, faults, tally) = until_struck(setting("OWL_CAMPAIGN_FAULTS", 24), |random, count| {
+        let vector = &vectors[random.usize(..vectors.len())];
+        // Its bits, its last check, and the start of any stage 2.
+        let total = vector.b1 as u32 * 3 / 2 + pick(random, &[0, 0, 300]);
+        let (folder, faults) =
+            (Folder::with_work(vector.line()), any_faults(random, count, &["data", "check", "read"], total));
+        let arguments = format!("-device 0 -arith fp64 -saveEvery {}", pick(random, &["120", "0.01"]));
+        eprintln!("{} {arguments}: {faults}", vector.line().trim());
+        let run = with_faults(&folder, &arguments, &faults);
+        run.exits(0);
+        vector.assert_gives(&folder.result());
+        run
+    });
+    println!("P-1, {faults} faults in {tests} runs: each gave its factor in its stage\n{tally:?}");
+}
+
+#[test]
+fn kills_in_p1_lose_no_factor_and_no_test_and_double_nothing() {
+    let (mut random, wanted) = (random(), setting("OWL_CAMPAIGN_KILLS", 15));
+    let cues =
+        ["starting", " P1 ", " P2 ", "the gcd runs", "finds no factor", "has the factor", "result written"];
+    let (mut kills, mut queues) = (BTreeMap::<&str, u64>::new(), 0);
+    while kills.values().sum::<u64>() < wanted {
+        let (vector, folder) = two_stages();
+        // The gcd of the last line runs beside its test. Its factor comes in stage 2.
+        let owing = "B1=500,B2=9000;Test=4423,60,0\nB1=10,B2=20;PRP=1,2,1000429,-1,60,1\n";
+        folder.write("worktodo.txt", vector.line() + owing);
+        loop {
+            let (cue, mut running) = (pick(&mut random, &cues), folder.start("-device cpu -saveEvery 0.005"));
+            running.wait_until(|running| running.output().contains(cue) || !running.is_alive());
+            let longest_delay = pick(&mut random, &[3000, 60_000]);
+            std::thread::sleep(Duration::from_micros(random.u64(..longest_delay)));
+            let run = running.kill();
+            if run.never_says("cannot be used").code.is_some() {
+                run.exits(0);
+                break;
+            }
+            *kills.entry(cue).or_default() += 1;
+        }
+        let results = folder.results();
+        let found = results
+            .iter()
+            .map(|result| format!("{} {}", result["exponent"], result["status"].as_str().unwrap()));
+        assert_eq!(found.collect::<Vec<_>>(), ["11239 F", "4423 NF", "4423 P", "1000429 F"]);
+        vector.assert_gives(&results[0]);
+        assert_eq!(
+            (&results[3]["factors"][0], folder.text("worktodo.txt").as_str()),
+            (&"102043759".into(), "")
+        );
+        assert!(
+            !folder.list("").iter().any(|name| name.starts_with("pm1-") || name == "1000429"),
+            "{:?}",
+            folder.list("")
+        );
+        queues += 1;
+    }
+    println!(
+        "{} kills over {queues} queues with P-1: every result once and right\nafter: {kills:?}",
+        kills.values().sum::<u64>()
+    );
 }
 
 /// For each exponent, the checkpoint that a run's log promises: the last one but one that it shows,

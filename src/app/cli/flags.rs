@@ -4,12 +4,14 @@ use super::values::{self, DeviceChoice, Exponents};
 use crate::driver::{BLOCK_LENGTHS, MAX_PROOF_POWER};
 use crate::plan::{Arithmetic, Carry, FftSpec};
 use crate::residue::Exponent;
+use crate::theory::pm1::{MAX_B1, MAX_B2};
 use clap::builder::TypedValueParser;
 use clap::{ArgGroup, Parser, ValueHint, value_parser};
 use std::path::PathBuf;
 use std::time::Duration;
 
 const WORK: &str = "Work";
+const FACTORING: &str = "P-1 factoring";
 const DEVICE: &str = "Device";
 const SAVING: &str = "Savefiles and proofs";
 const ENGINE: &str = "Engine";
@@ -32,7 +34,7 @@ const OTHER: &str = "Instead of the queue";
     group = ArgGroup::new("exponents").args(["prp", "ll", "bench"]),
     group = ArgGroup::new("of_exponents").args(["tune", "dump", "stress"]),
     group = ArgGroup::new("alone")
-        .args(["status", "verify", "selfcheck", "roe", "sizes"])
+        .args(["status", "verify", "selfcheck", "roe", "sizes", "pm1"])
         .args(["pause", "resume", "finish", "stop", "unsent", "mark_sent", "give_back"])
         .conflicts_with_all(["exponents", "of_exponents"]),
 )]
@@ -70,6 +72,19 @@ pub struct Flags {
     /// Shift a new test's value by N bits; 0 for none [default: random for LL, 0 for PRP]
     #[arg(long, value_name = "N", help_heading = WORK)]
     pub shift: Option<u64>,
+    /// Run LL tests twice over, which catches every error
+    #[arg(long, help_heading = WORK)]
+    pub safe: bool,
+
+    /// Bound of stage 1 where the line gives none, such as 1M [default: what saves the most time]
+    #[arg(long = "B1", value_name = "N", value_parser = values::bound::<MAX_B1>, help_heading = FACTORING)]
+    pub b1: Option<u64>,
+    /// Bound of stage 2; up to B1 for no stage 2 [default: 30 times a given B1]
+    #[arg(long = "B2", value_name = "N", value_parser = values::bound::<MAX_B2>, help_heading = FACTORING)]
+    pub b2: Option<u64>,
+    /// Go straight to a test whose line owes P-1
+    #[arg(long = "noPm1", help_heading = FACTORING)]
+    pub no_pm1: bool,
 
     /// A device number, a list such as 0,1, all (every GPU) or cpu [default: 0]
     #[arg(long, alias = "d", value_name = "N", overrides_with_all = ["uid", "pci"], help_heading = DEVICE)]
@@ -91,7 +106,7 @@ pub struct Flags {
     #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u32).range(1..=100))]
     #[arg(help_heading = DEVICE)]
     pub throttle: Option<u32>,
-    /// Most device memory for one test: MiB, or a size such as 3G
+    /// Most device memory for one test or P-1: MiB, or a size such as 3G
     #[arg(long = "maxAlloc", value_name = "SIZE", value_parser = values::memory, help_heading = DEVICE)]
     pub max_alloc: Option<u64>,
 
@@ -177,6 +192,9 @@ pub struct Flags {
     /// Run one Lucas-Lehmer test of 2^E-1 and write its result
     #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
     pub ll: Option<Exponent>,
+    /// Run P-1 on 2^E-1 and write its result
+    #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
+    pub pm1: Option<Exponent>,
     /// Return this folder's lines to its pool, with their progress
     #[arg(long = "giveBack", help_heading = OTHER)]
     pub give_back: bool,

@@ -99,6 +99,9 @@ pub fn resolve(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocati
         words = [shared, words].concat();
         flags = Flags { pool: Some(pool), ..parse(&words)? };
     }
+    if let Some(exponent) = flags.pm1 {
+        Job { exponent, kind: Kind::Ll, aid: None }.validate()?;
+    }
     if let Some((_, reason)) = flags.untestable().filter(|_| flags.iters.is_none()) {
         return Err(format!("{reason}; with -iters, owl times its squarings"));
     }

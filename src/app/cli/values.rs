@@ -48,9 +48,20 @@ pub fn tuning_list(text: &str) -> Result<Exponents, &'static str> {
     if text.starts_with(|c: char| c.is_ascii_digit()) { text.parse() } else { Ok(Exponents::default()) }
 }
 
-/// The exponent of `-prp` or `-ll`.
+/// The exponent of `-prp`, `-ll` or `-pm1`.
 pub fn prime_exponent(text: &str) -> Result<Exponent, String> {
     work_line::parse_exponent(text)
+}
+
+/// A bound of P-1 up to `MOST`, such as `500000`, `500K` or `1.5M`. As in gpuOwl, 0 is none.
+pub fn bound<const MOST: u64>(text: &str) -> Result<u64, String> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let zeros = ["", "k", "m", "g"].iter().position(|unit| unit.eq_ignore_ascii_case(&text[number.len()..]));
+    let bound = zeros.and_then(|thousands| format!("{number}e{}", 3 * thousands).parse::<f64>().ok());
+    let is_sound =
+        |bound: &f64| bound.fract() == 0.0 && (*bound == 0.0 || (2.0..=MOST as f64).contains(bound));
+    let expected = || format!("expected a whole number from 2 to {MOST}, such as 500000, 500K or 1.5M");
+    bound.filter(is_sound).map(|bound| bound as u64).ok_or_else(expected)
 }
 
 /// Bytes, from MiB or a size such as `3G`.

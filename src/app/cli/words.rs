@@ -21,14 +21,13 @@ enum Value {
 const PEER_FLAGS: [(Value, &str); 4] = [
     (Value::None, "cache cleanup longCarry longTail nospin safeMath unsafeMath yield"),
     (Value::Optional, "v verbose"),
-    (Value::Required, "autoverify B1 B2 binary D jacobi mprimeDir od rB2 step tail use verbosity"),
+    (Value::Required, "autoverify binary D jacobi mprimeDir od rB2 step tail use verbosity"),
     (Value::Any, "cl"),
 ];
 
 /// With these, gpuOwl and PRPLL do something else than the queue. To ignore one would start days of work.
-const PEER_MODES: [(&str, &str); 5] = [
+const PEER_MODES: [(&str, &str); 4] = [
     ("info", "owl -sizes lists the transform sizes and their exponents"),
-    ("pm1", "owl does no P-1 factoring"),
     ("ctune", "owl -tune times the plans"),
     ("carryTune", "owl -tune times the plans"),
     ("ztune", "owl -roe measures the round-off"),

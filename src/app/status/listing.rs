@@ -4,7 +4,7 @@ use crate::app::cli::Flags;
 use crate::app::work::survey::{priority, runnable, skip_message};
 use crate::files::queue::Queue;
 use crate::files::text::TextLine;
-use crate::files::work_line;
+use crate::files::work_line::{self, Work};
 use crate::job::Job;
 use anyhow::{Context, Result};
 use std::path::Path;
@@ -22,7 +22,7 @@ impl Listing {
         let queue = Queue::peek(path).with_context(|| format!("{} cannot be read", path.display()))?;
         let (mut order, mut passed_over) = (Vec::new(), 0);
         for line in queue.file.lines() {
-            match job_of(&line, path).map(|job| job.map(|job| priority(&job, flags))) {
+            match work_of(&line, path).map(|work| work.map(|work| priority(&work.job, flags))) {
                 Some(Ok((is_test, size))) => {
                     order.push((is_test, size.map_or(0, |size| size.bits()), line.span.start as u32));
                 }
@@ -35,8 +35,12 @@ impl Listing {
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = Job> {
+        self.work().map(|work| work.job)
+    }
+
+    pub fn work(&self) -> impl Iterator<Item = Work> {
         let lines = self.order.iter().filter_map(|&(.., start)| self.queue.file.line_at(start as usize));
-        lines.filter_map(|line| job_of(&line, &self.queue.path)?.ok())
+        lines.filter_map(|line| work_of(&line, &self.queue.path)?.ok())
     }
 
     pub fn count(&self) -> usize {
@@ -56,12 +60,12 @@ impl Listing {
         let Queue { path, file } = &self.queue;
         let lines = file.lines().enumerate();
         let message = |(index, line): (usize, TextLine)| {
-            Some(skip_message(path, index, &line.text, &job_of(&line, path)?.err()?))
+            Some(skip_message(path, index, &line.text, &work_of(&line, path)?.err()?))
         };
         lines.filter_map(message).take(self.passed_over)
     }
 }
 
-fn job_of(line: &TextLine, queue: &Path) -> Option<Result<Job, String>> {
-    Some(work_line::parse(line)?.and_then(|work| runnable(work, queue)).map(|work| work.job))
+fn work_of(line: &TextLine, queue: &Path) -> Option<Result<Work, String>> {
+    Some(work_line::parse(line)?.and_then(|work| runnable(work, queue)))
 }

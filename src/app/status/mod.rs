@@ -15,6 +15,7 @@ use crate::driver::{Settings, Status};
 use crate::files::file_set::FileSet;
 use crate::files::folder_lock::FolderLock;
 use crate::files::status_file::{Activity, LiveJob, StatusFile, WorkerState};
+use crate::files::work_line::Work;
 use crate::files::{here, members};
 use crate::job::Job;
 use crate::work;
@@ -55,6 +56,9 @@ struct JobState {
     exponent: u64,
     iteration: u64,
     total: u64,
+    /// Of P-1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stage: Option<u8>,
     running: bool,
     device: Option<String>,
     us_per_iteration: Option<f64>,
@@ -73,6 +77,7 @@ impl JobState {
             exponent: job.exponent,
             iteration: job.iteration,
             total: job.total,
+            stage: job.stage,
             running: worker.state == Activity::Working,
             device: Some(worker.device.clone()),
             us_per_iteration: job.us_per_iteration,
@@ -83,12 +88,13 @@ impl JobState {
         }
     }
 
-    fn saved(job: &Job, Status { iteration, total, per_iteration, .. }: Status) -> Self {
+    fn saved(job: &Job, Status { iteration, total, per_iteration, stage }: Status) -> Self {
         Self {
             name: job.to_string(),
             exponent: job.exponent.get(),
             iteration,
             total,
+            stage,
             running: false,
             device: None,
             us_per_iteration: per_iteration.map(microseconds),
@@ -133,8 +139,17 @@ impl Folder {
         }
     }
 
+    /// The job of a line, after the P-1 that it owes if that has begun.
+    fn states_of(&self, Work { job, owed }: Work) -> impl Iterator<Item = JobState> {
+        let factoring = owed.map(|owed| job.factoring(owed)).filter(|factoring| {
+            work::factoring_has_begun(job.exponent, &self.settings.folder)
+                || self.live_jobs().any(|(_, live)| live.name == factoring.to_string())
+        });
+        factoring.into_iter().chain([job]).map(|job| self.state_of(&job))
+    }
+
     fn jobs_of<'a>(&'a self, queue: &'a Listing) -> impl Iterator<Item = JobState> + 'a {
-        let jobs = || queue.jobs().map(|job| self.state_of(&job));
+        let jobs = || queue.work().flat_map(|work| self.states_of(work));
         // A squaring's time grows about in proportion to the exponent.
         let per_bit = jobs().find_map(|job| Some(job.us_per_iteration? / job.exponent as f64));
         let mut until_done = Duration::ZERO;

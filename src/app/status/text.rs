@@ -60,7 +60,8 @@ fn activity(worker: &WorkerState) -> String {
 
 fn job_line(job: &JobState) -> String {
     let JobState { name, iteration, total, .. } = job;
-    let mut line = format!("{name}: {iteration} of {total} ({:.2}%)", percent(*iteration, *total));
+    let stage = job.stage.map(|stage| format!(", stage {stage}")).unwrap_or_default();
+    let mut line = format!("{name}{stage}: {iteration} of {total} ({:.2}%)", percent(*iteration, *total));
     let about = if job.estimated { "about " } else { "" };
     line.extend(job.us_per_iteration.map(|speed| format!(", {about}{speed:.1} us/it")));
     if let Some(left) = job.seconds_until_done.map(Duration::from_secs) {

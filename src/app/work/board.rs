@@ -9,7 +9,7 @@ use crate::app::cli::Flags;
 use crate::app::events::{self, Event};
 use crate::app::progress::microseconds;
 use crate::app::stop;
-use crate::driver::Progress;
+use crate::driver::{Progress, Status};
 use crate::files::request::{Instruction, Order};
 use crate::files::status_file::{Activity, Failure, LiveJob, StatusFile, WorkerState};
 use jiff::Timestamp;
@@ -88,18 +88,20 @@ impl Board {
         &self,
         worker: usize,
         assignment: &Assignment,
-        done: u64,
-        total: u64,
+        status: Status,
     ) -> Option<(Arc<AtomicBool>, Option<u32>)> {
         let Entries { snapshot, runs } = &mut *self.entries();
-        let (job, entry) = (&assignment.identity.job, &mut snapshot.workers[worker]);
+        let (job, entry) = (assignment.job(), &mut snapshot.workers[worker]);
+        // A test follows its P-1 within one assignment.
+        entry.job.take_if(|live| live.name != job.to_string());
         entry.state = if snapshot.paused { Activity::Paused } else { Activity::Working };
         entry.job.get_or_insert_with(|| LiveJob {
             name: job.to_string(),
             exponent: job.exponent.get(),
             queued: assignment.queued,
-            iteration: done,
-            total,
+            iteration: status.iteration,
+            total: status.total,
+            stage: status.stage,
             us_per_iteration: None,
             errors: 0,
             roundoff: None,
@@ -120,6 +122,7 @@ impl Board {
     pub fn progress(&self, worker: usize, progress: &Progress, roundoff: Option<f64>) {
         if let Some(job) = &mut self.entries().snapshot.workers[worker].job {
             (job.iteration, job.total, job.errors) = (progress.iteration, progress.total, progress.errors);
+            job.stage = progress.stage;
             let speed = Some(microseconds(progress.per_iteration)).filter(|&speed| speed > 0.0);
             (job.us_per_iteration, job.roundoff) =
                 (speed.or(job.us_per_iteration), roundoff.or(job.roundoff));

@@ -5,9 +5,10 @@
 //!    if it is there. The draft comes first because a full disk may still take a short append, which
 //!    nothing would then remember.
 //! 2. The receipt gets its name. After a kill it alone leads through the remaining steps.
-//! 3. The line is removed, the job's files are cleaned, and the receipt is deleted.
+//! 3. The line is removed, or rewritten after a P-1 that leaves its test to be run. The job's files are
+//!    cleaned, and the receipt is deleted.
 
-use super::Assignment;
+use super::{Assignment, factoring};
 use crate::app::cli::Flags;
 use crate::app::console::Log;
 use crate::app::events::{self, Event};
@@ -19,13 +20,14 @@ use crate::files::queue::{LockedQueue, copy_of};
 use crate::files::results::{self, Reporter};
 use crate::files::sent::Ledger;
 use crate::files::{here, name_between, paths_in, work_line};
-use crate::job::{Job, Kind};
+use crate::job::Job;
 use crate::outcome::{Finding, Outcome};
 use crate::residue::Exponent;
 use crate::store::durable;
 use crate::work;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -38,7 +40,10 @@ struct Receipt {
     version: u32,
     /// The job, as a work line.
     line: String,
-    /// Whether that line is to be removed from the file set's queue.
+    /// Where the job is the P-1 that a test owed: that test, whose line is the one in the queue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    test: Option<String>,
+    /// Whether the line is in the file set's queue.
     queued: bool,
     #[serde(rename = "lane")]
     file_set: FileSet,
@@ -59,38 +64,53 @@ fn results_file(flags: &Flags, file_set: FileSet) -> PathBuf {
     flags.results.clone().or(pooled).unwrap_or_else(|| file_set.results())
 }
 
-/// The results file or sent file that has a result of this assignment, unless its hand-in was cut short.
-fn reported_in(job: &Job, flags: &Flags, file_set: FileSet) -> Option<PathBuf> {
+/// A result of this assignment, and the results file or sent file that has it, unless its hand-in was cut short.
+fn reported_in(job: &Job, flags: &Flags, file_set: FileSet) -> Option<(Value, PathBuf)> {
     job.aid.as_ref().filter(|_| !work::awaits_hand_in(job, here()))?;
     let own = Ledger::new(here(), Some(&results_file(flags, file_set))).all_files();
-    let files = own.chain(flags.pool.iter().flat_map(|pool| Ledger::new(pool, None).all_files()));
-    files.into_iter().find(|path| results::of_assignment(path, job).next().is_some())
+    let mut files = own.chain(flags.pool.iter().flat_map(|pool| Ledger::new(pool, None).all_files()));
+    files.find_map(|path| {
+        let result = results::of_assignment(&path, job).next()?;
+        Some((result, path))
+    })
 }
 
 pub fn is_settled(job: &Job, flags: &Flags, file_set: FileSet) -> bool {
     reported_in(job, flags, file_set).is_some()
 }
 
-/// Removes the line of an assignment that has its result, as after an editor has saved an old queue.
+/// Settles the line of an assignment that has its result, as after an editor has saved an old queue.
 pub fn dismiss_if_reported(assignment: &Assignment, flags: &Flags) -> Result<bool> {
-    let (job, log) = (&assignment.identity.job, assignment.log());
-    let Some(file) = reported_in(job, flags, assignment.file_set) else { return Ok(false) };
-    let (mut locked, name) = (open_queue(assignment.file_set, &log)?, assignment.file_set.work());
-    let removal = log.patiently(|patience| locked.remove(copy_of(job), patience));
-    removal.with_context(|| format!("{} cannot be changed", name.display()))?;
+    let (line, log) = (&assignment.identity.job, assignment.log());
+    let Some((result, file)) = reported_in(&assignment.job(), flags, assignment.file_set) else {
+        return Ok(false);
+    };
+    let test_remains = assignment.is_factoring && result["status"] != "F";
+    settle_line(&mut open_queue(assignment.file_set, &log)?, line, test_remains, &log)?;
+    let (what, change) =
+        if test_remains { ("P-1 ", "Rewrote its line in") } else { ("", "Removed its line from") };
     log.note(&format!(
-        "{} is not run again: {} has its result under this ID. Removed its line from {}",
-        job.exponent,
+        "{} {what}is not run again: {} has its result under this ID. {change} {}",
+        line.exponent,
         file.display(),
-        name.display()
+        assignment.file_set.work().display()
     ));
     Ok(true)
 }
 
+/// Removes the lines of `job`, or only marks their P-1 as done. Tells how many it removed.
+fn settle_line(queue: &mut LockedQueue, job: &Job, test_remains: bool, log: &Log) -> Result<usize> {
+    let change = log.patiently(|patience| match test_remains {
+        true => factoring::mark_done(queue, job, patience).map(|()| 0),
+        false => queue.remove(copy_of(job), patience),
+    });
+    change.with_context(|| format!("{} cannot be changed", queue.queue.path.display()))
+}
+
 pub fn verdict(job: &Job, finding: &Finding) -> String {
-    let subject = match &job.kind {
-        Kind::Prp { factors, .. } if !factors.is_empty() => format!("the cofactor of M{}", job.exponent),
-        _ => format!("M{}", job.exponent),
+    let subject = match job.kind.factors() {
+        [] => format!("M{}", job.exponent),
+        _ => format!("the cofactor of M{}", job.exponent),
     };
     match finding {
         Finding::Prp { probable_prime: true, .. } => format!("{subject} is a probable prime"),
@@ -98,16 +118,24 @@ pub fn verdict(job: &Job, finding: &Finding) -> String {
         Finding::Prp { res64, .. } | Finding::Ll { res64, .. } => {
             format!("{subject} is composite, res64 {res64:016x}")
         }
+        Finding::Pm1 { b1, b2, factors } => {
+            let bounds = b2.map_or(format!("B1={b1}"), |b2| format!("B1={b1}, B2={b2}"));
+            match &factors[..] {
+                [] => format!("P-1 finds no factor of {subject} with {bounds}"),
+                [factor] => format!("{subject} has the factor {factor}, by P-1 with {bounds}"),
+                _ => format!("{subject} has the factors {}, by P-1 with {bounds}", factors.join(", ")),
+            }
+        }
         Finding::Cert { sha3 } => format!("the Cert of {subject} has the hash {sha3}"),
     }
 }
 
 impl HandIn {
     pub fn result_line(&self) -> String {
-        results::line(&self.assignment.identity.job, &self.outcome, &self.reporter)
+        results::line(&self.assignment.job(), &self.outcome, &self.reporter)
     }
 
-    pub fn result_object(&self) -> serde_json::Value {
+    pub fn result_object(&self) -> Value {
         serde_json::from_str(&self.result_line()).unwrap_or_default()
     }
 
@@ -115,7 +143,7 @@ impl HandIn {
     pub fn hand_in(&mut self, flags: &Flags, settings: &Settings) -> Result<()> {
         let (file_set, log) = (self.assignment.file_set, self.assignment.log());
         let outbox = sending::outbox(flags);
-        work::write_proof(&self.assignment.identity.job, &mut self.outcome, settings)?;
+        work::write_proof(&self.assignment.job(), &mut self.outcome, settings)?;
         // A proof that cannot be moved holds up the clean-up, but never the result.
         let proof = self
             .outcome
@@ -137,10 +165,17 @@ impl HandIn {
             Err(error) if is_interruption(error) => return queue.map(drop),
             _ => {}
         }
-        let job = self.assignment.identity.job.clone();
+        let job = self.assignment.job();
+        let test = self.assignment.is_factoring.then(|| self.assignment.identity.job.clone());
         let (line, outcome) = (work_line::format(&job), self.outcome.clone());
-        let receipt =
-            Receipt { version: RECEIPT_VERSION, line, queued: self.assignment.queued, file_set, outcome };
+        let receipt = Receipt {
+            version: RECEIPT_VERSION,
+            line,
+            test: test.as_ref().map(work_line::format),
+            queued: self.assignment.queued,
+            file_set,
+            outcome,
+        };
         let path = PathBuf::from(format!("{RECEIPT_PREFIX}{}.json", job.exponent));
         durable::write_with(&path, |draft| {
             let drafted = draft.write_all(&serde_json::to_vec(&receipt)?).and_then(|()| draft.sync_all());
@@ -152,12 +187,12 @@ impl HandIn {
             }
             proof.map(drop).map_err(explained("the proof cannot be moved to its folder"))
         })?;
-        retire(&job, &receipt, &path, queue?, settings)
+        retire(&job, test.as_ref(), &receipt, &path, queue?, settings)
     }
 
     fn write_result(&mut self, path: &Path, log: &Log) -> io::Result<()> {
         let _lock = log.patiently(|patience| FileLock::acquire_if_possible(path, patience))?;
-        let job = &self.assignment.identity.job;
+        let job = &self.assignment.job();
         // An attempt that fails may still have left the line there.
         let repeated = std::mem::replace(&mut self.outcome.replayed, true);
         if (repeated && results::holds(path, job, &self.outcome)?)
@@ -192,22 +227,26 @@ fn open_queue(file_set: FileSet, log: &Log) -> Result<LockedQueue> {
 
 fn retire(
     job: &Job,
+    test: Option<&Job>,
     receipt: &Receipt,
     path: &Path,
     queue: Option<LockedQueue>,
     settings: &Settings,
 ) -> Result<()> {
     let log = Log::to(receipt.file_set.log());
+    let is_factored = !receipt.outcome.finding.factors().is_empty();
     if let Some(mut locked) = queue {
         let name = receipt.file_set.work();
-        let removal = log.patiently(|patience| locked.remove(copy_of(job), patience));
-        let count = removal.with_context(|| format!("{} cannot be changed", name.display()))?;
+        let count = settle_line(&mut locked, test.unwrap_or(job), test.is_some() && !is_factored, &log)?;
         if count > 1 {
             let (exponent, name) = (job.exponent, name.display());
             log.note(&format!(
                 "{exponent} removed all {count} duplicate lines of this assignment from {name}"
             ));
         }
+    }
+    if let Some(test) = test.filter(|_| is_factored) {
+        work::discard(test, settings).context("the files of the test cannot be deleted")?;
     }
     work::clean_up(job, &receipt.outcome, settings).context("the job's files cannot be deleted")?;
     Ok(durable::remove(path)?)
@@ -219,11 +258,13 @@ pub fn honour_receipts(settings: &Settings, log: &Log) -> Vec<Exponent> {
     let honour = |path: &Path| -> Result<()> {
         let receipt: Receipt = serde_json::from_reader(std::fs::File::open(path)?)?;
         ensure!(receipt.version == RECEIPT_VERSION, "it is from a newer owl");
-        let job = work_line::parse_text(&receipt.line).map_err(|reason| anyhow!(reason))?.job;
+        let job_of =
+            |line| work_line::parse_text(line).map(|work| work.job).map_err(|reason| anyhow!(reason));
+        let (job, test) = (job_of(&receipt.line)?, receipt.test.as_deref().map(job_of).transpose()?);
         let log = Log::to(receipt.file_set.log());
         log.note(&format!("{} clearing up after {job}, whose result is written", job.exponent));
         let queue = receipt.queued.then(|| open_queue(receipt.file_set, &log)).transpose()?;
-        retire(&job, &receipt, path, queue, settings)
+        retire(&job, test.as_ref(), &receipt, path, queue, settings)
     };
     let left_undone = |path: PathBuf| {
         let exponent = Exponent::new(name_between(&path, RECEIPT_PREFIX, ".json")?.parse().ok()?)?;

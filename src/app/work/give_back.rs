@@ -12,23 +12,26 @@ use crate::driver::{MAX_PROOF_POWER, Settings};
 use crate::files::file_set::FileSet;
 use crate::files::queue::{LockedQueue, Queue};
 use crate::files::{here, members, pool, work_line};
-use crate::job::{Job, Kind};
+use crate::job::{Factoring, Job, Kind};
 use crate::store::proof_residues::ProofResidues;
 use crate::store::{durable, proof_file};
 use crate::work;
 use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 const RETURNED: &str = "owl-returned";
 
-/// The names, below `folder`, of all that holds the progress of `job`: its directory, and a proof that
-/// is made but not handed in.
+/// The names, below `folder`, of all that holds the progress of `job`: its directory, that of its P-1, and
+/// a proof that is made but not handed in.
 fn files(job: &Job, folder: &Path) -> Vec<PathBuf> {
     let powers = (1..=MAX_PROOF_POWER).filter(|_| matches!(job.kind, Kind::Prp { .. }));
     let proofs = powers.map(|power| proof_file::staging_path(here(), job.exponent, power));
     proofs
-        .chain([work::save_dir(job, here()).directory()])
+        .chain([job, &job.factoring(Factoring::default())].map(|job| work::save_dir(job, here()).directory()))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
         .filter(|name| folder.join(name).exists())
         .collect()
 }

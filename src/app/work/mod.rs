@@ -1,4 +1,4 @@
-//! Works through the queue, or the one test of `-prp` or `-ll`, with a thread for each worker.
+//! Works through the queue, or the one job of `-prp`, `-ll` or `-pm1`, with a thread for each worker.
 //!
 //! A worker whose device fails leaves its line to the others. The run ends when no worker has
 //! anything to do, and its exit code tells the worst that happened.
@@ -7,6 +7,8 @@ mod additions;
 mod advice;
 mod board;
 mod cancellation;
+mod clerk;
+mod factoring;
 mod finish;
 mod give_back;
 mod rewind;
@@ -30,7 +32,7 @@ use crate::driver::Settings;
 use crate::files::file_set::FileSet;
 use crate::files::queue::{Identity, Queue};
 use crate::files::{Stamp, here, lock, members, stamp};
-use crate::job::Job;
+use crate::job::{Factoring, Job};
 use crate::residue::Exponent;
 use additions::Additions;
 use anyhow::Result;
@@ -53,9 +55,11 @@ const RETRY: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Assignment {
     identity: Identity,
-    owes_p1: bool,
+    /// The P-1 that the line asks for before its test, and whether that is the job at hand.
+    owed: Option<Factoring>,
+    is_factoring: bool,
     file_set: FileSet,
-    /// False for `-prp` and `-ll`.
+    /// False for `-prp`, `-ll` and `-pm1`.
     queued: bool,
     /// The index and text of its line when it was taken.
     line: (usize, String),
@@ -63,7 +67,23 @@ pub struct Assignment {
 
 impl Assignment {
     fn of(Choice { work, line }: Choice, queue: &Queue, file_set: FileSet) -> Self {
-        Self { identity: queue.identify(&work.job), owes_p1: work.owes_p1, file_set, queued: true, line }
+        Self {
+            identity: queue.identify(&work.job),
+            owed: work.owed,
+            is_factoring: false,
+            file_set,
+            queued: true,
+            line,
+        }
+    }
+
+    /// That of the line, or the P-1 before it.
+    fn job(&self) -> Job {
+        let job = &self.identity.job;
+        self.owed
+            .clone()
+            .filter(|_| self.is_factoring)
+            .map_or_else(|| job.clone(), |owed| job.factoring(owed))
     }
 
     fn log(&self) -> Log {
@@ -74,8 +94,8 @@ impl Assignment {
 #[derive(Default)]
 struct Dispatch {
     schedule: Schedule,
-    /// Assignments under way.
-    running: usize,
+    /// The exponents of the assignments under way.
+    running: Vec<Exponent>,
     /// Assignments that have ended, in whatever way.
     ended: usize,
     results: usize,
@@ -85,6 +105,16 @@ struct Dispatch {
     halted: Vec<Exponent>,
     failed: bool,
     said_waiting: bool,
+}
+
+impl Dispatch {
+    /// Lets the lines of `exponent` be taken again, unless it is at work or to be left alone.
+    fn release(&mut self, exponent: Exponent) {
+        let is_stuck = self.stuck.iter().any(|stuck| stuck.assignment.identity.job.exponent == exponent);
+        if !is_stuck && !self.halted.contains(&exponent) && !self.running.contains(&exponent) {
+            self.schedule.release(exponent);
+        }
+    }
 }
 
 pub struct Shared<'a> {
@@ -106,11 +136,8 @@ struct Reservation<'a> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let (mut state, exponent) = (self.shared.state(), self.assignment.identity.job.exponent);
-        let is_stuck = state.stuck.iter().any(|stuck| stuck.assignment.identity.job.exponent == exponent);
-        if !is_stuck && !state.halted.contains(&exponent) {
-            state.schedule.release(exponent);
-        }
-        state.running -= 1;
+        state.running.retain(|&running| running != exponent);
+        state.release(exponent);
         state.ended += 1;
         self.shared.assignment_ended.notify_all();
     }
@@ -134,11 +161,11 @@ impl Shared<'_> {
             self.take_additions();
             let (stamps, ended, looked) = (self.queue_stamps(), state.ended, Instant::now());
             if let Some(assignment) = state.schedule.next(worker, self.flags) {
-                state.running += 1;
+                state.running.push(assignment.identity.job.exponent);
                 state.said_waiting = false;
                 return Some(Reservation { shared: self, assignment });
             }
-            if state.running == 0 && !stop::requested() {
+            if state.running.is_empty() && !stop::requested() {
                 if !self.flags.wait || !state.halted.is_empty() {
                     break;
                 }
@@ -181,7 +208,7 @@ impl Shared<'_> {
     }
 
     fn is_single(&self) -> bool {
-        self.flags.prp.or(self.flags.ll).is_some()
+        self.flags.prp.or(self.flags.ll).or(self.flags.pm1).is_some()
     }
 
     fn take_additions(&self) {
@@ -206,12 +233,13 @@ impl Shared<'_> {
     }
 
     fn retry_stuck(&self, state: &mut Dispatch) {
-        for mut finished in std::mem::take(&mut state.stuck) {
-            match finished.hand_in(self.flags, self.settings) {
-                Ok(()) => state.schedule.release(finished.assignment.identity.job.exponent),
-                Err(_) => state.stuck.push(finished),
-            }
-        }
+        let mut freed = Vec::new();
+        state.stuck.retain_mut(|finished| {
+            let is_done = finished.hand_in(self.flags, self.settings).is_ok();
+            freed.extend(is_done.then_some(finished.assignment.identity.job.exponent));
+            !is_done
+        });
+        freed.into_iter().for_each(|exponent| state.release(exponent));
     }
 
     fn retry_later(&self, finished: HandIn) {
@@ -349,7 +377,7 @@ fn work(shared: &Shared, number: usize, target: &DeviceOrCpu, single: Option<Ass
     let unsaved = Unsaved::begin();
     let mut worker = Worker::new(shared, number, target, &unsaved);
     match single {
-        Some(assignment) => drop(worker.run(&assignment)),
+        Some(assignment) => worker.run_single(&assignment),
         None => worker.run_queue(),
     }
 }

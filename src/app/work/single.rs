@@ -10,6 +10,7 @@ use crate::app::cli::Flags;
 use crate::driver::Settings;
 use crate::files::file_set::FileSet;
 use crate::files::queue::{Identity, Queue};
+use crate::files::work_line::Work;
 use crate::files::{here, work_line};
 use crate::job::Job;
 use crate::work;
@@ -25,11 +26,12 @@ pub fn assignment(job: Job, flags: &Flags, settings: &Settings) -> Result<Assign
         for (index, line, other) in queue.kin(&job).filter(|(.., other)| !is_settled(other, flags, file_set))
         {
             let place = format!("{} line {}", queue.path.display(), index + 1);
-            if other.kind == job.kind
+            if other.kind.is_same(&job.kind)
                 && (has_begun || work::awaits_hand_in(&other, here()))
                 && let Some(Ok(work)) = work_line::parse(&line)
             {
                 main_log().note(&format!("{} {place} asks for this test, and gets its result", job.exponent));
+                let work = Work { owed: None, ..work };
                 return Ok(Assignment::of(
                     Choice { work, line: (index, line.text.into()) },
                     &queue,
@@ -42,10 +44,17 @@ pub fn assignment(job: Job, flags: &Flags, settings: &Settings) -> Result<Assign
     }
     if let Some(place) = other_test {
         bail!(
-            "{job} would use up the savefiles of {place}, which asks for other factors or another residue \
+            "{job} would use up the savefiles of {place}, which asks for other factors, bounds or residue \
              type: run it with a -dir of its own, or add it to the queue"
         );
     }
     let (identity, file_set) = (Identity { job, other_aids: Default::default() }, FileSet::of_worker(0));
-    Ok(Assignment { identity, owes_p1: false, file_set, queued: false, line: Default::default() })
+    Ok(Assignment {
+        identity,
+        owed: None,
+        is_factoring: false,
+        file_set,
+        queued: false,
+        line: Default::default(),
+    })
 }

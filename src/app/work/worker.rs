@@ -1,13 +1,13 @@
 //! One worker: takes an assignment, runs it on its device, hands in the result, and takes the next.
 
-use super::finish::{self, HandIn, is_interruption, verdict};
+use super::clerk::Clerk;
+use super::finish::{self, is_interruption};
 use super::schedule::skip_message;
-use super::{Assignment, POLL, Shared, give_back, main_log};
+use super::{Assignment, POLL, Shared, factoring, give_back, main_log};
 use crate::app::cli::Flags;
 use crate::app::console::Log;
 use crate::app::devices::{self, DeviceOrCpu};
-use crate::app::discovery::Prime;
-use crate::app::events::{self, Event};
+
 use crate::app::progress::{Display, time_left};
 use crate::app::stop::{self, Unsaved};
 use crate::driver::{RunError, Settings};
@@ -15,14 +15,15 @@ use crate::engine::{self, Backend, Engine, Trouble};
 use crate::files::client::Client;
 use crate::files::file_set::FileSet;
 use crate::files::here;
-use crate::files::results::Reporter;
+
 use crate::files::status_file::Activity;
 use crate::os;
-use crate::outcome::Outcome;
+
 use crate::residue::Exponent;
-use crate::work;
+use crate::work::{self, Ending, Pending};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
 
 const FIRST_REST: Duration = Duration::from_secs(15);
@@ -84,6 +85,10 @@ fn backend(flags: &Flags, number: usize, target: &DeviceOrCpu, throttle: Option<
     devices::backend(target, &Flags { throttle, ..flags.clone() }, notify)
 }
 
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
         self.shared.board.leave(self.number, Activity::Ended);
@@ -105,17 +110,39 @@ impl<'a> Worker<'a> {
         }
     }
 
+    fn clerk(&self) -> Clerk<'a> {
+        Clerk { shared: self.shared, target: self.target }
+    }
+
+    pub fn run_single(&mut self, assignment: &Assignment) {
+        let (clerk, (_, pending)) = (self.clerk(), self.run(assignment));
+        pending.into_iter().for_each(|pending| clerk.finish_pending(assignment, pending));
+    }
+
     pub fn run_queue(&mut self) {
-        while let Some(reservation) = self.shared.next_assignment(self.number) {
-            let next = self.run(&reservation.assignment);
-            self.shared
-                .board
-                .leave(self.number, if next == Next::Rest { Activity::Failed } else { Activity::Idle });
-            drop(reservation);
-            if next == Next::End || (next == Next::Rest && !self.rest()) {
-                break;
+        let (shared, clerk) = (self.shared, self.clerk());
+        thread::scope(|scope| {
+            let mut last_gcd = None;
+            while let Some(reservation) = shared.next_assignment(self.number) {
+                let (next, pending) = self.run(&reservation.assignment);
+                shared
+                    .board
+                    .leave(self.number, if next == Next::Rest { Activity::Failed } else { Activity::Idle });
+                if let Some(pending) = pending {
+                    // Jobs that are shorter than their gcds must not pile up in memory.
+                    last_gcd.take().map(join);
+                    last_gcd = Some(scope.spawn(move || {
+                        clerk.finish_pending(&reservation.assignment, pending);
+                        drop(reservation);
+                    }));
+                } else {
+                    drop(reservation);
+                }
+                if next == Next::End || (next == Next::Rest && !self.rest()) {
+                    break;
+                }
             }
-        }
+        });
     }
 
     /// Waits to try a failed device again. False if owl is to end: once no worker is sound, only a new
@@ -137,7 +164,7 @@ impl<'a> Worker<'a> {
                 board.leave(self.number, Activity::Idle);
                 return true;
             }
-            std::thread::sleep(POLL);
+            thread::sleep(POLL);
         }
         false
     }
@@ -146,39 +173,111 @@ impl<'a> Worker<'a> {
         self.target.as_ref().map_or("the CPU".to_owned(), |device| format!("device {}", device.index))
     }
 
-    pub fn run(&mut self, assignment: &Assignment) -> Next {
-        let (job, log, flags) = (&assignment.identity.job, assignment.log(), self.shared.flags);
-        let exponent = job.exponent;
+    /// Also returns the outcome that is left to the CPU, if there is one.
+    fn run(&mut self, line: &Assignment) -> (Next, Option<Pending>) {
+        let (job, flags) = (&line.identity.job, self.shared.flags);
         if let Some(Err(error)) = flags.pool.as_ref().map(|pool| give_back::adopt(job, pool)) {
-            log.warn(&format!("{exponent} its progress cannot be taken from the pool: {error}"));
+            line.log().warn(&format!("{} its progress cannot be taken from the pool: {error}", job.exponent));
         }
-        match finish::dismiss_if_reported(assignment, flags) {
-            Ok(false) => {}
-            Ok(true) => return Next::Assignment,
-            Err(error) if is_interruption(&error) => return Next::End,
+        if let Some(next) = self.dismiss_if_reported(line) {
+            return (next, None);
+        }
+        let factoring = factoring::due(line, flags, &self.settings);
+        if let Some(next) = factoring.as_ref().and_then(|factoring| self.dismiss_if_reported(factoring)) {
+            return (next, None);
+        }
+        match (self.compute(factoring.as_ref().unwrap_or(line)), &factoring) {
+            (Ok(Ending::Pending(pending)), Some(factoring)) => {
+                (self.test_beside_gcd(line, factoring, pending), None)
+            }
+            (ending, _) => self.act_on(factoring.as_ref().unwrap_or(line), ending),
+        }
+    }
+
+    fn dismiss_if_reported(&self, assignment: &Assignment) -> Option<Next> {
+        match finish::dismiss_if_reported(assignment, self.shared.flags) {
+            Ok(dismissed) => dismissed.then_some(Next::Assignment),
+            Err(error) if is_interruption(&error) => Some(Next::End),
             Err(error) => {
-                log.warn(&format!("{exponent} has its result, but its line stays: {error:#}"));
+                let job = &assignment.identity.job;
+                assignment
+                    .log()
+                    .warn(&format!("{} has its result, but its line stays: {error:#}", job.exponent));
                 self.shared.refuse(self.number, job);
-                return Next::Assignment;
+                Some(Next::Assignment)
             }
         }
-        let (from_queue, device) = (!self.shared.is_single(), self.device());
-        log.note(&format!("{exponent} starting {job} on {device}"));
-        if assignment.owes_p1 {
-            log.note(&format!("{exponent} P-1 is owed and was not done: owl runs the test without it"));
+    }
+
+    /// Begins a test while the last gcd of its P-1 runs. A factor ends it.
+    fn test_beside_gcd(&mut self, test: &Assignment, factoring: &Assignment, pending: Pending) -> Next {
+        let clerk = self.clerk();
+        if self.shared.board.is_finishing() || self.settings.iterations == Some(0) {
+            clerk.finish_pending(factoring, pending);
+            self.shared.halt(test.identity.job.exponent);
+            return Next::End;
         }
-        self.settings.processor = devices::processor(self.target, flags, exponent, from_queue);
+        let conclude = move || {
+            let outcome = clerk.await_outcome(factoring, pending)?;
+            if outcome.finding.factors().is_empty() {
+                clerk.finish(factoring, outcome);
+                return None;
+            }
+            // The hand-in deletes the files of the test, so that must have ended first.
+            clerk.shared.board.cancel(test);
+            Some(outcome)
+        };
+        let (ending, factored) = thread::scope(|scope| {
+            let gcd = scope.spawn(conclude);
+            (self.compute(test), join(gcd))
+        });
+        match (factored, ending) {
+            (Some(outcome), failure @ Err(RunError::Failed(_))) => {
+                clerk.finish(factoring, outcome);
+                self.act_on(test, failure).0
+            }
+            (Some(outcome), _) => self.act_on(factoring, Ok(outcome.into())).0,
+            (None, ending) => self.act_on(test, ending).0,
+        }
+    }
+
+    fn compute(&mut self, assignment: &Assignment) -> Result<Ending, RunError> {
+        let (job, flags) = (assignment.job(), self.shared.flags);
+        assignment.log().note(&format!("{} starting {job} on {}", job.exponent, self.device()));
+        self.settings.processor =
+            devices::processor(self.target, flags, job.exponent, !self.shared.is_single());
+        self.settings.memory = devices::memory(self.target, flags).unwrap_or(self.shared.settings.memory);
         self.settings.proof_space =
             Client::of(flags.pool.as_deref().unwrap_or(here())).and_then(|client| client.proof_space());
-        match self.run_through_pauses(assignment) {
-            Ok(outcome) => {
-                self.finish(assignment, outcome);
-                self.rest = FIRST_REST;
-                if self.settings.iterations != Some(0) {
-                    return Next::Assignment;
-                }
+        self.run_through_pauses(assignment)
+    }
+
+    fn act_on(
+        &mut self,
+        assignment: &Assignment,
+        ending: Result<Ending, RunError>,
+    ) -> (Next, Option<Pending>) {
+        let pending = match ending {
+            Ok(Ending::Known(outcome)) => {
+                self.clerk().finish(assignment, outcome);
+                None
             }
-            Err(RunError::Stopped { iteration, .. }) if self.shared.board.is_cancelled(self.number) => {
+            Ok(Ending::Pending(pending)) => Some(pending),
+            Err(error) => return (self.after_error(assignment, error), None),
+        };
+        self.rest = FIRST_REST;
+        if self.settings.iterations == Some(0) {
+            self.shared.halt(assignment.identity.job.exponent);
+            return (Next::End, pending);
+        }
+        (Next::Assignment, pending)
+    }
+
+    fn after_error(&self, assignment: &Assignment, error: RunError) -> Next {
+        let (job, log) = (assignment.job(), assignment.log());
+        let exponent = job.exponent;
+        match error {
+            RunError::Stopped { iteration, .. } if self.shared.board.is_cancelled(self.number) => {
                 log.note(&format!(
                     "{exponent} its line is gone from {}. It is saved at iteration {iteration}, and goes on \
                      from there if the line comes back",
@@ -188,22 +287,23 @@ impl<'a> Worker<'a> {
                     return Next::Assignment;
                 }
             }
-            Err(RunError::Stopped { iteration, res64 }) => {
+            RunError::Stopped { iteration, res64 } => {
                 let res64 = res64.map(|res64| format!(", res64 {res64:016x}")).unwrap_or_default();
                 log.note(&format!("{exponent} stopped at iteration {iteration}{res64}"));
             }
-            Err(RunError::Refused(reason)) if from_queue => {
+            RunError::Refused(reason) if !self.shared.is_single() => {
                 log.warn(&skip_message(
                     &assignment.file_set.work(),
                     assignment.line.0,
                     &assignment.line.1,
                     &reason,
                 ));
-                self.shared.refuse(self.number, job);
+                self.shared.refuse(self.number, &assignment.identity.job);
                 return Next::Assignment;
             }
-            Err(error) => {
-                self.report_failure(assignment, &format!("{job} failed on {device}: {error}"));
+            error => {
+                self.clerk()
+                    .report_failure(assignment, &format!("{job} failed on {}: {error}", self.device()));
                 self.shared.fail();
                 return Next::Rest;
             }
@@ -213,17 +313,17 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs the job, and again from its savefile after each pause and each change of the throttle.
-    fn run_through_pauses(&mut self, assignment: &Assignment) -> Result<Outcome, RunError> {
-        let (job, board, number) = (&assignment.identity.job, self.shared.board.clone(), self.number);
+    fn run_through_pauses(&mut self, assignment: &Assignment) -> Result<Ending, RunError> {
+        let (job, board, number) = (&assignment.job(), self.shared.board.clone(), self.number);
         loop {
             let before = work::status(job, &self.settings);
             let (interrupt, throttle) = loop {
-                match board.begin(number, assignment, before.iteration, before.total) {
+                match board.begin(number, assignment, before) {
                     Some(begun) => break begun,
                     None if stop::requested() || board.is_cancelled(number) => {
                         return Err(RunError::Stopped { iteration: before.iteration, res64: None });
                     }
-                    None => std::thread::sleep(POLL),
+                    None => thread::sleep(POLL),
                 }
             };
             if std::mem::replace(&mut self.throttle, throttle) != throttle {
@@ -251,49 +351,5 @@ impl<'a> Worker<'a> {
             board.saved_at(number, reached);
             assignment.log().note(&format!("{} saved at iteration {reached}", job.exponent));
         }
-    }
-
-    fn report_failure(&self, assignment: &Assignment, message: &str) {
-        let exponent = assignment.identity.job.exponent;
-        let event =
-            Event::Failure { exponent: Some(exponent.get()), device: Some(devices::describe(self.target)) };
-        self.shared.board.fail(event, message);
-        assignment.log().warn(&format!("{exponent} {message}"));
-    }
-
-    fn announce(&self, finished: &HandIn) {
-        let (job, finding) = (&finished.assignment.identity.job, &finished.outcome.finding);
-        let (exponent, result) = (job.exponent.get(), finished.result_object());
-        let prime = Prime::of(exponent, result.get("known-factors").is_some());
-        finished.assignment.log().note(&prime.banner(exponent));
-        let (cofactor, known) = (prime == Prime::Cofactor, prime == Prime::Known);
-        events::raise(Event::Prime { exponent, cofactor, known, result }, &verdict(job, finding));
-    }
-
-    fn finish(&self, assignment: &Assignment, outcome: Outcome) {
-        let (job, log, flags) = (&assignment.identity.job, assignment.log(), self.shared.flags);
-        log.note(&format!("{} {}", job.exponent, verdict(job, &outcome.finding)));
-        let uid = self.target.as_ref().and_then(|device| device.uid.clone());
-        let reporter = Reporter { user: flags.user.clone(), computer: flags.cpu.clone(), uid };
-        let mut finished = HandIn { assignment: assignment.clone(), outcome, reporter, written: false };
-        if finished.outcome.finding.is_prime() {
-            self.announce(&finished);
-        }
-        let Err(error) = finished.hand_in(flags, self.shared.settings) else {
-            return self.shared.handed_in();
-        };
-        if is_interruption(&error) {
-            return log.note(&format!("{} the next start will hand in its result", job.exponent));
-        }
-        self.report_failure(
-            assignment,
-            &format!(
-                "cannot be handed in: {error:#}. The work and its files are kept, and owl will try again"
-            ),
-        );
-        if !finished.written {
-            log.note(&finished.result_line());
-        }
-        self.shared.retry_later(finished);
     }
 }

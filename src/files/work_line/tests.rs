@@ -36,8 +36,40 @@ fn spellings_of_one_test_agree() {
 fn p1_is_owed_in_opposite_senses() {
     let owed = ["PRP=1,2,127,-1,60,.5", "Test=127,60,0", "B1=5;Test=127"];
     let done = ["PRP=1,2,127,-1,60,0", "Test=127,60,1", "Test=127,60"];
-    assert!(owed.iter().all(|line| parse_text(line).unwrap().owes_p1));
-    assert!(done.iter().all(|line| !parse_text(line).unwrap().owes_p1));
+    assert!(owed.iter().all(|line| parse_text(line).unwrap().owed.is_some()));
+    assert!(done.iter().all(|line| parse_text(line).unwrap().owed.is_none()));
+}
+
+#[test]
+fn a_line_whose_p1_is_done_changes_in_nothing_else() {
+    for (owing, done) in [
+        ("PRP=N/A,1,2,127,-1,1,1", "PRP=N/A,1,2,127,-1,1,0"),
+        ("b1=5; prp = 1,2,11,-1, 60, 2.5 ,3,5,\"23\" ;2,1", "prp = 1,2,11,-1, 60, 0 ,3,5,\"23\" ;2,1"),
+        ("Test=0,127,0,0", "Test=0,127,0,1"),
+        ("B1=5,B2=9;Test=127", "Test=127"),
+        ("\"B1=5;Test=127\"", "Test=N/A,127"),
+    ] {
+        assert_eq!(with_p1_done(owing).as_deref(), Some(done));
+        assert_eq!(with_p1_done(done), None);
+    }
+}
+
+#[test]
+fn p1_lines_give_their_bounds_and_are_formatted_to_the_same_work() {
+    for (line, bounds) in [
+        ("PFactor=N/A,1,2,127,-1,60,2", (None, None, 0)),
+        ("B2=900;Pfactor=1,2,11,-1,60,2,\"23\"", (None, Some(900), 0)),
+        ("Pminus1=1,2,127,-1,10,0", (Some(10), Some(1000), 0)),
+        ("Pminus1=1,2,127,-1,10,5,60", (Some(10), Some(10), 0)),
+        ("PMinus1=0,1,2,11,-1,10,900,60,500,\"23\"", (Some(10), Some(900), 500)),
+    ] {
+        let job = job_of(line);
+        assert!(
+            matches!(&job.kind, Kind::Pm1(asked) if (asked.b1, asked.b2, asked.b2_start) == bounds),
+            "{job:?}"
+        );
+        assert!(job_of(&format(&job)).kind.is_same(&job.kind), "{line}");
+    }
 }
 
 #[test]

@@ -1,0 +1,97 @@
+//! What follows a job once it has left the device: the last gcd, the announcements and the hand-in.
+//! Any thread can do it, so that the worker goes on meanwhile.
+
+use super::finish::{HandIn, is_interruption, verdict};
+use super::{Assignment, Shared};
+use crate::app::devices::{self, DeviceOrCpu};
+use crate::app::discovery::Prime;
+use crate::app::events::{self, Event};
+use crate::app::stop::{self, Unsaved};
+use crate::files::results::Reporter;
+use crate::outcome::Outcome;
+use crate::work::{self, Pending};
+
+#[derive(Clone, Copy)]
+pub struct Clerk<'a> {
+    pub shared: &'a Shared<'a>,
+    pub target: &'a DeviceOrCpu,
+}
+
+impl Clerk<'_> {
+    pub fn report_failure(self, assignment: &Assignment, message: &str) {
+        let exponent = assignment.identity.job.exponent;
+        let event =
+            Event::Failure { exponent: Some(exponent.get()), device: Some(devices::describe(self.target)) };
+        self.shared.board.fail(event, message);
+        assignment.log().warn(&format!("{exponent} {message}"));
+    }
+
+    /// Waits for the gcds. `None` after a stop or a failure: the next start goes on from the savefiles.
+    pub fn await_outcome(self, assignment: &Assignment, pending: Pending) -> Option<Outcome> {
+        let (job, log) = (assignment.job(), assignment.log());
+        let mut note = |text: &str| log.note(&format!("{} {text}", job.exponent));
+        note("the gcd runs on the CPU");
+        match work::conclude(&job, pending, self.shared.settings, &stop::FLAG, &mut note) {
+            Some(Ok(outcome)) => return Some(outcome),
+            Some(Err(error)) => {
+                self.report_failure(assignment, &format!("{job} failed: {error}"));
+                self.shared.fail();
+            }
+            None => note("stopped during the gcd, which the next start makes again"),
+        }
+        self.shared.halt(job.exponent);
+        None
+    }
+
+    pub fn finish_pending(self, assignment: &Assignment, pending: Pending) {
+        if let Some(outcome) = self.await_outcome(assignment, pending) {
+            self.finish(assignment, outcome);
+        }
+    }
+
+    fn announce(self, finished: &HandIn) {
+        let (job, finding) = (finished.assignment.job(), &finished.outcome.finding);
+        let (exponent, result) = (job.exponent.get(), finished.result_object());
+        let event = if finding.is_prime() {
+            let prime = Prime::of(exponent, result.get("known-factors").is_some());
+            finished.assignment.log().note(&prime.banner(exponent));
+            Event::Prime {
+                exponent,
+                cofactor: prime == Prime::Cofactor,
+                known: prime == Prime::Known,
+                result,
+            }
+        } else if !finding.factors().is_empty() {
+            Event::Factor { exponent, factors: finding.factors().to_vec(), result }
+        } else {
+            return;
+        };
+        events::raise(event, &verdict(&job, finding));
+    }
+
+    pub fn finish(self, assignment: &Assignment, outcome: Outcome) {
+        let _unsaved = Unsaved::begin();
+        let (job, log, flags) = (assignment.job(), assignment.log(), self.shared.flags);
+        log.note(&format!("{} {}", job.exponent, verdict(&job, &outcome.finding)));
+        let uid = self.target.as_ref().and_then(|device| device.uid.clone());
+        let reporter = Reporter { user: flags.user.clone(), computer: flags.cpu.clone(), uid };
+        let mut finished = HandIn { assignment: assignment.clone(), outcome, reporter, written: false };
+        self.announce(&finished);
+        let Err(error) = finished.hand_in(flags, self.shared.settings) else {
+            return self.shared.handed_in();
+        };
+        if is_interruption(&error) {
+            return log.note(&format!("{} the next start will hand in its result", job.exponent));
+        }
+        self.report_failure(
+            assignment,
+            &format!(
+                "cannot be handed in: {error:#}. The work and its files are kept, and owl will try again"
+            ),
+        );
+        if !finished.written {
+            log.note(&finished.result_line());
+        }
+        self.shared.retry_later(finished);
+    }
+}

@@ -1,0 +1,47 @@
+//! The P-1 that a test's line owes: whether it runs, and what its result makes of the line.
+//!
+//! The line never leaves the queue without a factor. AutoPrimeNet would close the assignment when it sends
+//! "no factor" for an exponent that the queue lacks.
+
+use super::Assignment;
+use crate::app::cli::Flags;
+use crate::driver::Settings;
+use crate::files::lock::Patience;
+use crate::files::queue::{LockedQueue, copy_of};
+use crate::files::text::{Edit, TextFile, TextLine};
+use crate::files::work_line;
+use crate::job::Job;
+use crate::work;
+use std::io;
+
+/// The P-1 to run before this test, if any. The log says why one that is owed is left out.
+pub fn due(test: &Assignment, flags: &Flags, settings: &Settings) -> Option<Assignment> {
+    let (owed, factoring) = (test.owed.as_ref()?, Assignment { is_factoring: true, ..test.clone() });
+    let (job, folder) = (&test.identity.job, &settings.folder);
+    // The test begins beside the last gcd, so its progress says nothing against a P-1 that has begun.
+    let reason = if work::awaits_hand_in(&factoring.job(), folder) {
+        return Some(factoring);
+    } else if flags.no_pm1 {
+        "-noPm1 is given"
+    } else if work::factoring_has_begun(job.exponent, folder) {
+        return Some(factoring);
+    } else if work::status(job, settings).iteration > 0 || work::awaits_hand_in(job, folder) {
+        "the test has begun"
+    } else if !work::factoring_pays(job.exponent, owed, settings) {
+        "no bounds would save as much time as they cost"
+    } else {
+        return Some(factoring);
+    };
+    test.log().note(&format!("{} P-1 is owed and was not done: {reason}", job.exponent));
+    None
+}
+
+/// Rewrites the lines of `test` so that they owe nothing.
+pub fn mark_done(queue: &mut LockedQueue, test: &Job, patience: Patience) -> io::Result<()> {
+    let is_copy = copy_of(test);
+    let fate = |line: &TextLine| {
+        let text = line.content().ok().filter(|_| is_copy(line));
+        text.and_then(work_line::with_p1_done).map_or(Edit::Keep, Edit::Replace)
+    };
+    queue.edit(|file: &TextFile| file.edited(fate), patience)
+}

@@ -1,0 +1,200 @@
+//! Stage 2: the product of H^((mD)^2) - H^(j^2) over pairs that cover every prime mD +- j of its range.
+//!
+//! At iteration k the product covers the primes up to [`SPAN`] * k above the start, and perhaps some more.
+//! That is all that a checkpoint says, so it goes on with any D and any table.
+//!
+//! The check covers the table and the stepped value. An error in the product itself can lose a factor,
+//! and shows only in the round-off or as zero.
+
+use super::pairing::{Layout, Pairing};
+use super::{Bounds, Costs};
+use crate::engine::{EngineError, Prepared, Register};
+use crate::residue::{Exponent, Residue};
+use crate::theory::Checkpoint;
+use crate::theory::fault::{Fault, Result, Symptom};
+use crate::theory::interruptible::Interruptible;
+use rug::Integer;
+
+/// The numbers in an iteration: about one prime.
+pub const SPAN: u64 = 16;
+/// The product, four for the steps, and two that are free for a check or a trial.
+pub const WORKING_REGISTERS: usize = 7;
+/// Up to this exponent all the factors of M may be found, which makes the product zero.
+const MAY_VANISH: u64 = 1000;
+
+pub fn total(bounds: Bounds) -> u64 {
+    (bounds.b2 - bounds.b2_start).div_ceil(SPAN)
+}
+
+pub fn first(exponent: Exponent) -> Checkpoint {
+    Checkpoint::plain(0, Residue::new(exponent, 1))
+}
+
+/// H^(n^2) for n in equal steps, by second differences.
+#[derive(Clone, Copy)]
+struct Squares {
+    value: Register,
+    difference: Register,
+    second_difference: Register,
+}
+
+impl Squares {
+    fn start(self, engine: &mut Interruptible, base: Register, n: u64, stride: u64) -> Result<()> {
+        engine.power(self.value, base, &(Integer::from(n) * n))?;
+        engine.power(self.difference, base, &(Integer::from(2 * n + stride) * stride))?;
+        engine.power(self.second_difference, base, &(Integer::from(2 * stride) * stride))
+    }
+
+    fn step(self, engine: &mut Interruptible) -> Result<()> {
+        engine.multiply(self.value, self.difference)?;
+        engine.multiply(self.difference, self.second_difference)
+    }
+}
+
+pub struct Accumulation<'a> {
+    /// H.
+    base: &'a Residue,
+    bounds: Bounds,
+    pub layout: Layout,
+    pairing: Pairing,
+    product: Register,
+    stepped: Squares,
+    /// The m of `stepped`.
+    step: u64,
+    /// The value of `stepped`.
+    centre: Prepared,
+    table: Vec<Prepared>,
+    /// The iteration that the product has reached.
+    pub iteration: u64,
+    /// Made since the table was built, those of the steps included.
+    pub products: u64,
+}
+
+impl<'a> Accumulation<'a> {
+    /// Takes at most `registers`, and fewer if the device refuses them.
+    pub fn load(
+        engine: &mut Interruptible,
+        base: &'a Residue,
+        bounds: Bounds,
+        from: &Checkpoint,
+        registers: usize,
+    ) -> Result<Self> {
+        let start = bounds.b2_start + from.iteration * SPAN;
+        let best = |registers: usize| {
+            Layout::best(start, bounds.b2, registers.saturating_sub(WORKING_REGISTERS), Costs::USUAL).0
+        };
+        let (product, scratch) = (engine.load(&from.value)?, engine.load(base)?);
+        let mut granted =
+            engine.reserve((best(registers).entries + WORKING_REGISTERS).min(registers).saturating_sub(2))?;
+        let held = granted.len() + 2;
+        if held <= WORKING_REGISTERS {
+            return Err(EngineError::Unsupported(format!(
+                "stage 2 of P-1 needs device memory for {} numbers, and got it for {held}: raise -maxAlloc, \
+                 ask for stage 1 alone with a B2 equal to B1, or before a test give -noPm1",
+                WORKING_REGISTERS + 1
+            ))
+            .into());
+        }
+        let layout = best(held);
+        let rest = granted.split_off(layout.entries);
+        let stepped = Squares { value: rest[0], difference: rest[1], second_difference: rest[2] };
+        rest[4..].iter().for_each(|&spare| engine.release(spare));
+
+        stepped.start(engine, scratch, 1, 2)?;
+        let (mut n, mut table) = (1, Vec::new());
+        for (entry, distance) in granted.into_iter().zip(layout.distances()) {
+            while n < distance {
+                engine.heed_stop()?;
+                stepped.step(engine)?;
+                n += 2;
+            }
+            table.push(engine.prepare(entry, stepped.value)?);
+        }
+        let pairing = Pairing::new(layout, start, bounds.b2);
+        let step = pairing.step();
+        stepped.start(engine, scratch, step * layout.stride, layout.stride)?;
+        let centre = engine.prepare(rest[3], stepped.value)?;
+        engine.release(scratch);
+        let iteration = from.iteration;
+        Ok(Self {
+            base,
+            bounds,
+            layout,
+            pairing,
+            product,
+            stepped,
+            step,
+            centre,
+            table,
+            iteration,
+            products: 0,
+        })
+    }
+
+    /// The primes that were multiplied in since the table was built.
+    pub fn primes(&self) -> u64 {
+        self.pairing.primes
+    }
+
+    fn covered(&self) -> u64 {
+        (self.pairing.covered() - self.bounds.b2_start) / SPAN
+    }
+
+    /// Goes at least one iteration toward `goal`. After a stop it can be checked, and must not advance.
+    pub fn advance(&mut self, engine: &mut Interruptible, goal: u64) -> Result<()> {
+        while self.covered() <= self.iteration {
+            engine.heed_stop()?;
+            if self.step < self.pairing.step() {
+                self.stepped.step(engine)?;
+                self.centre = engine.prepare(self.centre.0, self.stepped.value)?;
+                self.step += 1;
+                self.products += 2;
+            }
+            for entry in self.pairing.next_step() {
+                engine.heed_stop()?;
+                engine.multiply_by_difference(self.product, self.centre, self.table[entry])?;
+                self.products += 1;
+            }
+        }
+        self.iteration = self.covered().min(goal);
+        Ok(())
+    }
+
+    pub fn res64(&self, engine: &mut Interruptible) -> Result<u64> {
+        engine.res64(self.product)
+    }
+
+    /// Reads the product, once the table and the stepped value agree with a power of H.
+    pub fn check(&self, engine: &mut Interruptible) -> Result<Checkpoint> {
+        let scratch = [engine.load(self.base)?, engine.load(self.base)?];
+        let sides = self.both_sides(engine, scratch);
+        scratch.into_iter().for_each(|x| engine.release(x));
+        let [left, right] = sides?;
+        if left != right || left.is_zero() {
+            return Err(Fault::new(Symptom::Mismatch, self.iteration, &[&left, &right]).into());
+        }
+        let value = engine.read_twice(self.product, 0, self.iteration)?()?;
+        if value.is_zero() && value.exponent().get() > MAY_VANISH {
+            return Err(Fault::new(Symptom::Impossible, self.iteration, &[]).into());
+        }
+        Ok(Checkpoint::plain(self.iteration, value))
+    }
+
+    fn both_sides(&self, engine: &mut Interruptible, [base, result]: [Register; 2]) -> Result<[Residue; 2]> {
+        let roots = self.layout.distances().into_iter().chain([self.step * self.layout.stride]);
+        engine.power(result, base, &roots.map(|root| Integer::from(root) * root).sum())?;
+        let direct = engine.read(result)?;
+        engine.write(result, &Residue::new(engine.exponent(), 0))?;
+        let zero = engine.prepare(base, result)?;
+        // This side is held doubled, so that a stale reading, which repeats the other side, fails. The table
+        // is subtracted from zero, as it is from the stepped value in the products.
+        let sign = if self.table.len().is_multiple_of(2) { 1 } else { -1 };
+        engine.write(result, &Residue::new(engine.exponent(), 2 * sign))?;
+        engine.multiply_by_difference(result, self.centre, zero)?;
+        for &entry in &self.table {
+            engine.heed_stop()?;
+            engine.multiply_by_difference(result, zero, entry)?;
+        }
+        Ok([direct, engine.snapshot(result, 1)?.into_residue()])
+    }
+}

@@ -1,0 +1,193 @@
+//! The two stages as tasks. Either can be saved at any iteration, and only after its check.
+
+use super::gcd::Gcd;
+use crate::driver::{Occasion, Position, Res64, Run, Task};
+use crate::residue::Residue;
+use crate::theory::Checkpoint;
+use crate::theory::fault::{Result, judge_roundoff};
+use crate::theory::interruptible::Interruptible;
+use crate::theory::pm1::Bounds;
+use crate::theory::pm1::stage1::{self, Powering};
+use crate::theory::pm1::stage2::{self, Accumulation};
+use rug::Integer;
+use std::time::{Duration, Instant};
+
+/// How long a stop may be put off for a check.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+/// The work between two checks takes at least this many times as long as a check, on the slowest device.
+const WORK_PER_CHECK: u32 = 4;
+
+/// When the next check may come.
+struct CheckPace(Instant);
+
+impl CheckPace {
+    fn allows_one(&self) -> bool {
+        Instant::now() >= self.0
+    }
+
+    fn check(
+        &mut self,
+        run: &mut Run,
+        check: impl FnOnce(&mut Interruptible) -> Result<Checkpoint>,
+    ) -> Result<Checkpoint> {
+        let began = Instant::now();
+        let checkpoint = run.engine.despite_stop(STOP_GRACE, check)?;
+        self.0 = Instant::now() + began.elapsed() * WORK_PER_CHECK;
+        Ok(checkpoint)
+    }
+}
+
+pub struct Stage1<'a> {
+    powering: Powering<'a>,
+    pace: CheckPace,
+}
+
+impl<'a> Stage1<'a> {
+    pub fn load(run: &mut Run, power: (&'a Residue, &'a Integer), from: &Checkpoint) -> Result<Self> {
+        let (block, registers) = (
+            run.settings.block.unwrap_or(stage1::DEFAULT_BLOCK),
+            run.engine.registers_within(run.settings.memory),
+        );
+        Ok(Self {
+            powering: Powering::load(run.engine, power, from, block, registers)?,
+            pace: CheckPace(Instant::now()),
+        })
+    }
+}
+
+impl Task for Stage1<'_> {
+    type Output = Residue;
+
+    fn position(&self) -> Position {
+        let (iteration, end) = (self.powering.iteration(), self.powering.total());
+        // The end is saved as such, so no checkpoint is needed just before it.
+        Position { iteration, can_save: self.pace.allows_one(), last_save: end, end }
+    }
+
+    fn advance(&mut self, run: &mut Run, goal: u64) -> Result<()> {
+        self.powering.advance(run.engine, goal)
+    }
+
+    fn res64(&mut self, run: &mut Run) -> Result<Res64> {
+        self.powering.res64(run.engine).map(Res64::Known)
+    }
+
+    fn checkpoint(&mut self, run: &mut Run, _: Occasion) -> Result<()> {
+        let checkpoint = self.pace.check(run, |engine| self.powering.check(engine))?;
+        run.save(|| Ok(checkpoint.into()));
+        Ok(())
+    }
+
+    fn conclude(&mut self, run: &mut Run) -> Result<(Residue, u64)> {
+        let end = self.pace.check(run, |engine| self.powering.check(engine))?;
+        Ok((end.value, end.res64))
+    }
+}
+
+pub struct Stage2<'a> {
+    accumulation: Accumulation<'a>,
+    total: u64,
+    /// That of stage 1.
+    gcd: &'a Gcd,
+    /// Whether all factors of M are in the product.
+    has_vanished: bool,
+    pace: CheckPace,
+    /// When the first product was made.
+    began: Option<Instant>,
+    /// What has been done from then to the end of the last check.
+    summary: Option<String>,
+}
+
+impl<'a> Stage2<'a> {
+    pub fn load(
+        run: &mut Run,
+        base: &'a Residue,
+        bounds: Bounds,
+        from: &Checkpoint,
+        gcd: &'a Gcd,
+    ) -> Result<Self> {
+        let registers = run.engine.registers_within(run.settings.memory);
+        let accumulation = Accumulation::load(run.engine, base, bounds, from, registers)?;
+        judge_roundoff(run.engine.take_roundoff()?, from.iteration)?;
+        let layout = accumulation.layout;
+        run.monitor.note(format!(
+            "P2 from {} to B2={}, with D={} and a table of {} numbers",
+            bounds.b2_start + from.iteration * stage2::SPAN,
+            bounds.b2,
+            layout.stride,
+            layout.entries
+        ));
+        let (total, pace) = (stage2::total(bounds), CheckPace(Instant::now()));
+        Ok(Self { accumulation, total, gcd, has_vanished: false, pace, began: None, summary: None })
+    }
+
+    fn check(&mut self, run: &mut Run) -> Result<Checkpoint> {
+        let checkpoint = self.pace.check(run, |engine| self.accumulation.check(engine))?;
+        let (primes, products) = (self.accumulation.primes(), self.accumulation.products);
+        self.summary = self.began.filter(|_| primes > 0).map(|began| {
+            let each = began.elapsed().as_secs_f64() * 1e6 / primes as f64;
+            format!("stage 2 has made {products} products for {primes} primes, in {each:.1} us a prime")
+        });
+        Ok(checkpoint)
+    }
+}
+
+impl Task for Stage2<'_> {
+    type Output = Option<Residue>;
+
+    fn position(&self) -> Position {
+        let iteration = self.accumulation.iteration;
+        let end = if self.has_vanished || self.gcd.has_found_factor() { iteration } else { self.total };
+        // A stop or a kill during the last gcd goes back to the last checkpoint.
+        let last_save = self.total - 1;
+        Position { iteration, can_save: self.pace.allows_one() || iteration == last_save, last_save, end }
+    }
+
+    fn advance(&mut self, run: &mut Run, goal: u64) -> Result<()> {
+        self.began.get_or_insert_with(Instant::now);
+        self.accumulation.advance(run.engine, goal)
+    }
+
+    fn res64(&mut self, run: &mut Run) -> Result<Res64> {
+        self.accumulation.res64(run.engine).map(Res64::Known)
+    }
+
+    fn checkpoint(&mut self, run: &mut Run, _: Occasion) -> Result<()> {
+        let checkpoint = self.check(run)?;
+        self.has_vanished = checkpoint.value.is_zero();
+        if !self.has_vanished {
+            run.save(|| Ok(checkpoint.into()));
+        }
+        Ok(())
+    }
+
+    fn tend(&mut self, run: &mut Run) -> Result<()> {
+        // A checkpoint has had all its checks by the time that it is written.
+        run.checkpoints.unchecked.clone().into_iter().for_each(|checkpoint| run.pass(checkpoint));
+        Ok(())
+    }
+
+    fn rewind(&mut self, run: &mut Run, occasion: Occasion) -> Result<()> {
+        match occasion {
+            // No check could vouch for the product, so nothing since the last checkpoint is saved.
+            Occasion::Roundoff => self.accumulation.iteration = 0,
+            Occasion::Stop => drop(run.monitor.measure(run.engine, self.accumulation.iteration)?),
+            Occasion::Interval | Occasion::Milestone => {}
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, run: &mut Run) -> Result<(Option<Residue>, u64)> {
+        if self.gcd.has_found_factor() {
+            run.monitor.note("stage 1 has found a factor, so stage 2 ends here");
+            return Ok((None, self.accumulation.res64(run.engine)?));
+        }
+        let end = self.check(run)?;
+        Ok((Some(end.value), end.res64))
+    }
+
+    fn settle(&mut self, run: &mut Run) -> Result<()> {
+        self.summary.iter().for_each(|summary| run.monitor.note(summary));
+        Ok(())
+    }
+}
