@@ -307,6 +307,27 @@ fn k11_a_test_waits_for_the_disk_of_its_residues() {
     }
 }
 
+/// On a card, seconds lie between the start of a job and the choice of its power. strace hides the
+/// disk from each look at it in turn, and from all later ones.
+#[test]
+#[cfg(target_os = "linux")]
+fn k11_a_disk_that_goes_while_a_job_starts_costs_no_power() {
+    let folder = begun_on_disk(400);
+    for look in 1.. {
+        let strace = format!(
+            "strace -f -o trace -P disk/2003/proof -P disk/2003/proof/251 -e inject=statx:error=ENOENT:when={look}+"
+        );
+        crate::common::run(&mut folder.shell(&format!("{strace} $OWL -device cpu -proof 3 -iters 1")))
+            .never_says("not possible");
+        if !folder.text("trace").contains("INJECTED") {
+            assert!(look > 2, "strace hid nothing");
+            break;
+        }
+    }
+    finish(&folder, "-proof 3");
+    assert_proof(&folder, &folder.result(), 3);
+}
+
 #[test]
 fn k11_residues_may_be_moved_or_given_up() {
     let moved = begun_on_disk(1000);

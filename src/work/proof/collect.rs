@@ -62,6 +62,10 @@ pub fn describe_power(power: u32) -> String {
     }
 }
 
+fn gigabytes(bytes: u64) -> String {
+    format!("{:.1} GB", bytes as f64 / 1e9)
+}
+
 fn disk_is_absent(absent: &Path) -> RunError {
     RunError::Failed(format!(
         "the proof residues of this test belong in {}, which is not there. Mount its disk, or give the \
@@ -114,30 +118,46 @@ impl Collector {
         if self.points.is_some() {
             return;
         }
-        let (exponent, residues, generations) = (self.exponent, self.residues.clone(), self.generations);
-        let directory = residues.directory().display();
+        let (exponent, file_size) = (self.exponent, self.residues.file_size());
+        self.lower(|power| proof::fits(exponent, power), "the exponent is too small", monitor);
+        if let Some(space) = self.space {
+            let reason = format!("WorkerDiskSpace in prime.ini allows {} for its residues", gigabytes(space));
+            self.lower(|power| file_size << power <= space, &reason, monitor);
+        }
+        // The disk may have gone since the job began, and may come back at any moment. So a residue
+        // counts as missing only if it was so both before and after the disk was seen.
+        let mut missing = proof::points(exponent, self.power);
+        missing.retain(|&point| !self.residues.has(point));
+        let free = self.residues.free_space().ok();
+        if self.require_disk(iteration).is_ok() {
+            missing.retain(|&point| !self.residues.has(point));
+            self.fit_to_disk(iteration, &missing, free, monitor);
+        }
+        self.points = Some(proof::points(exponent, self.power));
+    }
+
+    /// Lowers the power to what the disk has and can take, and puts the place on record.
+    fn fit_to_disk(
+        &mut self,
+        iteration: u64,
+        missing: &BTreeSet<u64>,
+        free: Option<u64>,
+        monitor: &mut Monitor,
+    ) {
+        let (exponent, generations, file_size) = (self.exponent, self.generations, self.residues.file_size());
+        let directory = self.residues.directory().display().to_string();
         let missing =
-            |power| proof::points(exponent, power).into_iter().filter(|&point| !residues.has(point));
+            |power| proof::points(exponent, power).into_iter().filter(|point| missing.contains(point));
         // The proof and the savefiles take room too, each about a residue's worth per level or generation.
         let needed = |power| {
             (missing(power).count() as u64 + u64::from(power) + 2)
                 .saturating_add(generations)
-                .saturating_mul(residues.file_size())
+                .saturating_mul(file_size)
         };
-        let gigabytes = |bytes: u64| format!("{:.1} GB", bytes as f64 / 1e9);
-
-        self.lower(|power| proof::fits(exponent, power), "the exponent is too small", monitor);
-        if let Some(space) = self.space {
-            let reason = format!("WorkerDiskSpace in prime.ini allows {} for its residues", gigabytes(space));
-            self.lower(|power| residues.file_size() << power <= space, &reason, monitor);
-        }
         let reason = format!("residues from before iteration {iteration} are missing in {directory}");
         self.lower(|power| missing(power).all(|point| point >= iteration), &reason, monitor);
         // A disk that is full to the brim says nothing of the room that it will have once that is noticed.
-        if self.power > 0
-            && let Ok(free) = residues.free_space()
-            && free >= needed(1)
-        {
+        if let Some(free) = free.filter(|&free| self.power > 0 && free >= needed(1)) {
             let reason = format!(
                 "it needs {} in {directory}, where {} are free (see -tmpDir)",
                 gigabytes(needed(self.power)),
@@ -151,7 +171,6 @@ impl Collector {
             lock(&self.unwritten).record = true;
             monitor.note(format!("WARNING: cannot put {directory} on record for the proof: {error}"));
         }
-        self.points = Some(proof::points(exponent, self.power));
     }
 
     fn lower(&mut self, possible: impl Fn(u32) -> bool, reason: &str, monitor: &mut Monitor) {
