@@ -131,8 +131,10 @@ impl TextFile {
         let (text, after) = rest.split_at(end.unwrap_or(rest.len()));
         let is_crlf = after.strip_prefix(cr).is_some_and(|after| after.starts_with(lf));
         let length = text.len() + after.len().min(if is_crlf { 2 * unit } else { unit });
-        let text =
-            if text.is_empty() { "".into() } else { self.encoding.decode_without_bom_handling(text).0 };
+        let text = match unit {
+            1 => String::from_utf8_lossy(text),
+            _ => self.encoding.decode_without_bom_handling(text).0,
+        };
         Some(TextLine { text, span: start..start + length })
     }
 

@@ -4,7 +4,7 @@
 
 use crate::common::{Folder, Running, run};
 use crate::{AID, primes_from};
-use std::time::Instant;
+use std::time::Duration;
 
 const LARGEST: usize = 16 << 20;
 
@@ -12,6 +12,13 @@ fn peak_mib(owl: &Running) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", owl.id())).unwrap();
     let kib = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
     kib.parse::<f64>().unwrap() / 1024.0
+}
+
+/// Unlike the time on the clock, this is much the same on a busy machine. Linux counts it in hundredths.
+fn processor_time(owl: &Running) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", owl.id())).unwrap();
+    let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    Duration::from_millis(10 * user_and_system.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
 #[test]
@@ -22,7 +29,7 @@ fn the_largest_queue_is_worked_off_in_200_mib() {
     assert!(folder.results().len() == 1 && folder.text("worktodo.txt") == blank);
 }
 
-/// Prints the time until the first of 20 small jobs is done, that of each later one, and the peak memory.
+/// Prints the processor time until the first small job is done, that of each of 20 more, and the peak memory.
 fn measure(what: &str, rest_of_queue: &str, sent: &str) {
     let small: Vec<u32> = primes_from(100).take(21).collect();
     let jobs: String = small.iter().map(|exponent| format!("PRP={AID},1,2,{exponent},-1,77,0\n")).collect();
@@ -32,11 +39,11 @@ fn measure(what: &str, rest_of_queue: &str, sent: &str) {
         folder.write("results.txt", sent);
         folder.write("results_sent.txt", all_but_one);
     }
-    let (began, mut owl) = (Instant::now(), folder.start("-device cpu -wait"));
+    let mut owl = folder.start("-device cpu -wait");
     let mut until_done = |job: usize| {
         owl.wait_for(&format!(" {} result written", small[job]));
         owl.wait_until(|owl| sent.is_empty() || owl.output().contains("over two hours old"));
-        began.elapsed()
+        processor_time(&owl)
     };
     let (first, last) = (until_done(0), until_done(20));
     println!(

@@ -64,8 +64,19 @@ fn lines_may_be_added_reordered_and_deleted_during_a_test() {
     let folder = edited_mid_test("Test=4423\nTest=127\nTest=521\n", "Test=521\n# new\nTest=4423\nTest=607\n");
     assert_eq!(summary(&folder.results()), ["LL 4423", "LL 521", "LL 607"]);
     assert_eq!(folder.text("worktodo.txt"), "# new\n");
+}
 
-    let folder = edited_mid_test(&format!("Test={AID},4423\n"), "Test=127\n");
+/// Any earlier, and the test would have made way: see `steering.rs`.
+#[test]
+fn a_test_whose_line_is_deleted_at_its_very_end_is_reported() {
+    let folder = Folder::with_work(format!("Test={AID},4423\n"));
+    let held = Held::start(&folder);
+    folder.write("worktodo.txt.lck", "");
+    let mut owl = held.let_go(&folder);
+    owl.wait_for("waiting for the lock worktodo.txt.lck");
+    folder.write("worktodo.txt", "Test=127\n");
+    std::fs::remove_file(folder.path("worktodo.txt.lck")).unwrap();
+    owl.finish().exits(0);
     assert_eq!(summary(&folder.results()), ["LL 4423 0123", "LL 127"]);
 }
 

@@ -88,11 +88,16 @@ impl Held {
         line.split_whitespace().skip(3).find_map(|word| word.parse().ok()).unwrap()
     }
 
-    /// Lets it run to its end.
-    pub fn release(mut self, folder: &Folder) -> Run {
+    pub fn let_go(self, folder: &Folder) -> Running {
+        let Self { owl, mut log } = self;
         let _ = std::fs::remove_file(folder.path("gpuowl.log"));
-        std::io::copy(&mut self.log, &mut std::io::sink()).unwrap();
-        self.owl.finish()
+        std::thread::spawn(move || std::io::copy(&mut log, &mut std::io::sink()));
+        owl
+    }
+
+    /// Lets it run to its end.
+    pub fn release(self, folder: &Folder) -> Run {
+        self.let_go(folder).finish()
     }
 }
 

@@ -99,7 +99,8 @@ fn the_clients_disk_space_limits_the_power_of_a_proof() {
     for (gib, flag, power) in [("0.0001", "", 3), ("0.0", "", 5), ("0.0001", "-proof 4", 4)] {
         let folder = Folder::with_work("PRP=100003\n");
         folder.write("prime.ini", format!("[PrimeNet]\r\nWorkerDiskSpace = {gib}\r\n"));
-        folder.run(&format!("-device cpu -iters 12600 {flag}")).exits(0);
-        assert_eq!(folder.list("100003/proof").len(), 1 << (power - 3), "{gib} {flag}");
+        let first = 100_003u32.div_ceil(1 << power);
+        folder.run(&format!("-device cpu -iters {} {flag}", first + 1)).exits(0);
+        assert_eq!(folder.list("100003/proof"), [first.to_string()], "{gib} {flag}");
     }
 }
