@@ -3,7 +3,7 @@
 
 use super::{Monitor, Outline, Processor, RunError, Settings};
 use crate::os::Stopwatch;
-use crate::store::record::{self, State};
+use crate::store::record::{self, SaveState};
 use crate::store::save_dir::{self, NamedFile, SaveDir};
 use crate::store::savefile::{Header, Savefile};
 use crate::store::{ReadError, durable};
@@ -24,11 +24,11 @@ pub enum Slot {
 
 pub struct Savefiles {
     pub dir: SaveDir,
-    pub state: State,
+    pub state: SaveState,
     /// Why the latest checkpoint is not on disk, if it is not.
     pub failure: Option<String>,
     /// As last given to the disk.
-    stored_state: State,
+    stored_state: SaveState,
     total: u64,
     /// Whether savefiles pass their check only after they are written.
     checks_late: bool,
@@ -51,9 +51,9 @@ impl Savefiles {
     ) -> Result<Self, RunError> {
         let mut files = Self {
             dir,
-            state: State::default(),
+            state: SaveState::default(),
             failure: None,
-            stored_state: State::default(),
+            stored_state: SaveState::default(),
             total: outline.total,
             checks_late: !outline.catches_every_error,
             generations: settings.generations,
@@ -62,7 +62,7 @@ impl Savefiles {
             passed_over: Vec::new(),
             found_savefiles: false,
         };
-        let path = files.dir.record_path::<State>();
+        let path = files.dir.record_path::<SaveState>();
         match record::read(&path) {
             Ok(state) => files.state = state.unwrap_or_default(),
             Err(error) => files.reject(&path, &error, monitor),
@@ -79,10 +79,10 @@ impl Savefiles {
         let asked = settings.shift.map(|shift| shift % exponent);
         if !resuming {
             let unasked = if outline.shifted { fastrand::u64(1..exponent) } else { 0 };
-            files.state = State {
+            files.state = SaveState {
                 first_shift: asked.unwrap_or(unasked),
                 errors: files.state.errors,
-                ..State::default()
+                ..SaveState::default()
             };
         }
         files.state.first_shift %= exponent;

@@ -10,7 +10,7 @@ const FILE_NAME: &str = "owl.lock";
 
 type Lock = fn(&File) -> Result<(), TryLockError>;
 
-/// A claim on a folder that ends with the process, however that ends.
+/// A lock on a folder that ends with the process, however that ends.
 pub struct FolderLock {
     pub path: PathBuf,
     lock: Lock,
@@ -29,11 +29,11 @@ impl FolderLock {
     }
 
     fn take(folder: &Path, lock: Lock) -> io::Result<Option<Self>> {
-        let mut claim = Self { path: folder.join(FILE_NAME), lock, held: None };
+        let mut taken = Self { path: folder.join(FILE_NAME), lock, held: None };
         // `is_worked_in` holds the lock for an instant.
         for _ in 0..25 {
-            if claim.renew()? {
-                return Ok(Some(claim));
+            if taken.renew()? {
+                return Ok(Some(taken));
             }
             std::thread::sleep(std::time::Duration::from_millis(10));
         }

@@ -58,13 +58,13 @@ impl Outbox {
         if held.is_empty() {
             return Vec::new();
         }
-        let mut claims: HashMap<u64, Vec<String>> = HashMap::new();
+        let mut md5s: HashMap<u64, Vec<String>> = HashMap::new();
         for Reported { exponent, proof, .. } in self.ledger.sent().unwrap_or_default() {
-            claims.entry(exponent).or_default().extend(proof.map(|proof| proof.md5));
+            md5s.entry(exponent).or_default().extend(proof.map(|proof| proof.md5));
         }
         let was_sent = |proof: &Path| {
-            let claims = claims.get(&name_between(proof, "", "")?.split('-').next()?.parse().ok()?)?;
-            Some(claims.contains(&proof_file::md5_of(proof).ok()?))
+            let md5s = md5s.get(&name_between(proof, "", "")?.split('-').next()?.parse().ok()?)?;
+            Some(md5s.contains(&proof_file::md5_of(proof).ok()?))
         };
         let sent = held.iter().filter(|proof| was_sent(proof) == Some(true));
         sent.map(|proof| self.move_into(PUBLISHED, proof, patience)).collect()

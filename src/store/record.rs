@@ -21,7 +21,7 @@ pub trait Record: Serialize + DeserializeOwned {
 /// What a version 13 savefile has no room for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub struct SaveState {
     /// The shift at iteration 0.
     pub first_shift: u64,
     pub errors: ErrorCounts,
@@ -44,7 +44,7 @@ pub struct State {
     pub safe: bool,
 }
 
-impl Record for State {
+impl Record for SaveState {
     const TAG: &str = "STATE 1";
     const EXTENSION: &str = "state";
 }

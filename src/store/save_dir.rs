@@ -3,7 +3,7 @@
 //! A file is deleted only when a newer checked one is on disk, or when the result is. One that
 //! cannot be used is renamed, never deleted.
 
-use super::record::{self, Finished, Record, State};
+use super::record::{self, Finished, Record, SaveState};
 use super::savefile::{self, Format, Header, Savefile};
 use super::{ReadError, damaged, decimal, durable, header_line};
 use crate::residue::Exponent;
@@ -148,8 +148,8 @@ impl SaveDir {
     }
 
     /// A test without a shift and without errors needs no state file.
-    pub fn write_state(&self, state: &State) -> io::Result<()> {
-        if *state == State::default() && !self.record_path::<State>().exists() {
+    pub fn write_state(&self, state: &SaveState) -> io::Result<()> {
+        if *state == SaveState::default() && !self.record_path::<SaveState>().exists() {
             return Ok(());
         }
         self.write_record(state)
@@ -183,7 +183,7 @@ impl SaveDir {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let rest = name.strip_prefix(&self.exponent.to_string()).and_then(|rest| rest.strip_suffix(".new"));
         rest.is_some_and(|rest| {
-            [self.format.extension, State::EXTENSION, Finished::EXTENSION]
+            [self.format.extension, SaveState::EXTENSION, Finished::EXTENSION]
                 .iter()
                 .any(|end| rest.ends_with(end))
         })
@@ -199,7 +199,7 @@ impl SaveDir {
         // The other program would resume the next job of this exponent from what it left of this one.
         let named = self.named_as_generations().into_iter().map(|entry| entry.path);
         named.filter(|path| self.is_foreign(path)).try_for_each(fs::remove_file)?;
-        durable::remove(&self.record_path::<State>())?;
+        durable::remove(&self.record_path::<SaveState>())?;
         durable::remove(&self.record_path::<Finished>())?;
         let _ = fs::remove_dir(self.directory());
         Ok(())
@@ -216,7 +216,7 @@ impl SaveDir {
         if !self.is_reported() {
             return Ok(None);
         }
-        let records = [self.record_path::<State>(), self.reported_path()];
+        let records = [self.record_path::<SaveState>(), self.reported_path()];
         let files = self.entries().into_iter().map(|entry| entry.path).chain(records);
         self.archive("reported", files.filter(|path| path.is_file())).map(Some)
     }

@@ -8,6 +8,9 @@ use super::{Checkpoint, shift};
 use crate::engine::{Register, Step};
 use crate::residue::{Exponent, Residue};
 
+/// The last checkpoint lies this far before the end. A prime is confirmed from it.
+pub const CONFIRMED_STEPS: u64 = 1000;
+
 /// The iteration whose value decides.
 pub fn last_iteration(exponent: Exponent) -> u64 {
     exponent.get() - 2

@@ -21,8 +21,6 @@ use std::time::{Duration, Instant};
 const JACOBI_REST: u32 = 20;
 /// Up to here a Jacobi check takes about a second, and a run that stops waits for it.
 const QUICK_JACOBI: u64 = 4_000_000;
-/// The last checkpoint lies this far before the end. A prime is confirmed from it.
-pub const CONFIRMED_STEPS: u64 = 1000;
 const POLL: Duration = Duration::from_millis(50);
 
 pub const SAVEFILES: Format = Format {
@@ -179,7 +177,7 @@ impl Task for LlTask {
     type Output = Finding;
 
     fn position(&self) -> Position {
-        let last_save = self.total.saturating_sub(CONFIRMED_STEPS);
+        let last_save = self.total.saturating_sub(ll::CONFIRMED_STEPS);
         Position { iteration: self.data.iteration, can_save: true, last_save, end: self.total - 1 }
     }
 

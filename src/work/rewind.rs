@@ -2,7 +2,7 @@
 
 use super::save_dir;
 use crate::job::Job;
-use crate::store::record::{self, Finished, State};
+use crate::store::record::{self, Finished, SaveState};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
@@ -27,7 +27,7 @@ pub fn rewind(job: &Job, folder: &Path, iteration: u64) -> Result<Rewound> {
         bail!("{job} has no savefile that early, only at {}. -keepEvery keeps old ones", all.join(", "));
     };
     dir.read(entry).with_context(|| format!("{} cannot be used", entry.path.display()))?;
-    if let Ok(Some(mut state)) = record::read::<State>(&dir.record_path::<State>()) {
+    if let Ok(Some(mut state)) = record::read::<SaveState>(&dir.record_path::<SaveState>()) {
         state.passed_late.retain(|passed| passed <= at);
         dir.write_state(&state)?;
     }

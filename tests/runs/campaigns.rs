@@ -28,7 +28,7 @@ fn struck(run: &Run) -> impl Iterator<Item = &str> {
 
 /// A fault at the first squaring, a block edge, the middle, the last iteration or the work after it.
 /// Checks and repeated work count as squarings too, so later faults of a run fall less exactly.
-fn chain_fault(random: &mut Rng, total: u32, afterwards: u32) -> String {
+fn gerbicz_fault(random: &mut Rng, total: u32, afterwards: u32) -> String {
     // The last savefile's check comes before the last iteration.
     let last = total + BLOCK;
     let places = [
@@ -57,7 +57,7 @@ fn faults_in_prp_cert_and_proof_work_give_no_wrong_result() {
             Some(power) => (prp_folder(ON_DEVICE), ON_DEVICE, if power == 0 { 200 } else { 1700 }),
         };
         let faults: Vec<String> =
-            (0..random.u32(1..=4)).map(|_| chain_fault(&mut random, total, afterwards)).collect();
+            (0..random.u32(1..=4)).map(|_| gerbicz_fault(&mut random, total, afterwards)).collect();
         let (shift, interval) =
             (pick(&mut random, &[0, 0, 1234]), pick(&mut random, &["120", "120", "0.02"]));
         let arguments = format!(

@@ -46,7 +46,7 @@ fn k5_prp_survives_any_wrong_reading() {
 }
 
 #[test]
-fn k5_a_wrong_chain_is_not_saved_by_a_stale_reading_of_its_check() {
+fn k5_a_wrong_value_is_not_saved_by_a_stale_reading_of_its_check() {
     survives(&prp_folder(SMALL), "", "flip:data:2202,stale:read:2600");
 }
 
@@ -238,7 +238,7 @@ fn k8_the_jacobi_check_rolls_ll_back() {
 
 #[test]
 fn k8_the_verdict_on_a_cofactor_is_checked() {
-    // The chain of M1063 and its checks take 1600 squarings.
+    // The test of M1063 and its checks take 1600 squarings.
     for faults in ["flip:data:1610", "zero:data:1645", "flip:read:1601"] {
         let folder = Folder::with_work("PRP=N/A,1,2,1063,-1,99,0,\"1485761479\"\n");
         with_faults(&folder, "-device cpu", faults).exits(0).says("two results for one value differ");

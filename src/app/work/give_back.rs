@@ -4,7 +4,7 @@
 //! there, also this folder if the line never followed.
 
 use super::upkeep::Tenancy;
-use super::{finish, main_log};
+use super::{hand_in, main_log};
 use crate::app::cli::Flags;
 use crate::app::settings;
 use crate::app::stop::{self, Unsaved};
@@ -66,7 +66,7 @@ pub fn give_back(flags: &Flags) -> Result<()> {
     let (_tenancy, _unsaved) = (Tenancy::begin(flags)?, Unsaved::begin());
     let (log, settings) = (main_log(), settings(flags));
     crate::files::lock::break_abandoned_in(here());
-    ensure!(finish::honour_receipts(&settings, &log).is_empty(), "no line was returned");
+    ensure!(hand_in::honour_receipts(&settings, &log).is_empty(), "no line was returned");
     let count = log.patiently(|patience| -> Result<usize> {
         pool::settle(&pool_queue, &FileSet::of_worker(0).work(), patience)?;
         let mut count = 0;

@@ -3,7 +3,7 @@
 //! The savefiles of an exponent are one set, which goes with the first result. So such a test must not
 //! finish with the progress that a line of the queue has made.
 
-use super::finish::is_settled;
+use super::hand_in::is_settled;
 use super::survey::Choice;
 use super::{Assignment, main_log};
 use crate::app::cli::Flags;

@@ -1,7 +1,7 @@
 //! One worker: takes an assignment, runs it on its device, hands in the result, and takes the next.
 
-use super::clerk::Clerk;
-use super::finish::{self, is_interruption};
+use super::finisher::Finisher;
+use super::hand_in::{self, is_interruption};
 use super::schedule::skip_message;
 use super::{Assignment, POLL, Shared, factoring, give_back, main_log};
 use crate::app::cli::Flags;
@@ -110,17 +110,17 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn clerk(&self) -> Clerk<'a> {
-        Clerk { shared: self.shared, target: self.target }
+    fn finisher(&self) -> Finisher<'a> {
+        Finisher { shared: self.shared, target: self.target }
     }
 
     pub fn run_single(&mut self, assignment: &Assignment) {
-        let (clerk, (_, pending)) = (self.clerk(), self.run(assignment));
-        pending.into_iter().for_each(|pending| clerk.finish_pending(assignment, pending));
+        let (finisher, (_, pending)) = (self.finisher(), self.run(assignment));
+        pending.into_iter().for_each(|pending| finisher.finish_pending(assignment, pending));
     }
 
     pub fn run_queue(&mut self) {
-        let (shared, clerk) = (self.shared, self.clerk());
+        let (shared, finisher) = (self.shared, self.finisher());
         thread::scope(|scope| {
             let mut last_gcd = None;
             while let Some(reservation) = shared.next_assignment(self.number) {
@@ -132,7 +132,7 @@ impl<'a> Worker<'a> {
                     // Jobs that are shorter than their gcds must not pile up in memory.
                     last_gcd.take().map(join);
                     last_gcd = Some(scope.spawn(move || {
-                        clerk.finish_pending(&reservation.assignment, pending);
+                        finisher.finish_pending(&reservation.assignment, pending);
                         drop(reservation);
                     }));
                 } else {
@@ -195,7 +195,7 @@ impl<'a> Worker<'a> {
     }
 
     fn dismiss_if_reported(&self, assignment: &Assignment) -> Option<Next> {
-        match finish::dismiss_if_reported(assignment, self.shared.flags) {
+        match hand_in::dismiss_if_reported(assignment, self.shared.flags) {
             Ok(dismissed) => dismissed.then_some(Next::Assignment),
             Err(error) if is_interruption(&error) => Some(Next::End),
             Err(error) => {
@@ -211,20 +211,20 @@ impl<'a> Worker<'a> {
 
     /// Begins a test while the last gcd of its P-1 runs. A factor ends it.
     fn test_beside_gcd(&mut self, test: &Assignment, factoring: &Assignment, pending: Pending) -> Next {
-        let clerk = self.clerk();
+        let finisher = self.finisher();
         if self.shared.board.is_finishing() || self.settings.iterations == Some(0) {
-            clerk.finish_pending(factoring, pending);
+            finisher.finish_pending(factoring, pending);
             self.shared.halt(test.identity.job.exponent);
             return Next::End;
         }
         let conclude = move || {
-            let outcome = clerk.await_outcome(factoring, pending)?;
+            let outcome = finisher.await_outcome(factoring, pending)?;
             if outcome.finding.factors().is_empty() {
-                clerk.finish(factoring, outcome);
+                finisher.finish(factoring, outcome);
                 return None;
             }
             // The hand-in deletes the files of the test, so that must have ended first.
-            clerk.shared.board.cancel(test);
+            finisher.shared.board.cancel(test);
             Some(outcome)
         };
         let (ending, factored) = thread::scope(|scope| {
@@ -233,7 +233,7 @@ impl<'a> Worker<'a> {
         });
         match (factored, ending) {
             (Some(outcome), failure @ Err(RunError::Failed(_))) => {
-                clerk.finish(factoring, outcome);
+                finisher.finish(factoring, outcome);
                 self.act_on(test, failure).0
             }
             (Some(outcome), _) => self.act_on(factoring, Ok(outcome.into())).0,
@@ -259,7 +259,7 @@ impl<'a> Worker<'a> {
     ) -> (Next, Option<Pending>) {
         let pending = match ending {
             Ok(Ending::Known(outcome)) => {
-                self.clerk().finish(assignment, outcome);
+                self.finisher().finish(assignment, outcome);
                 None
             }
             Ok(Ending::Pending(pending)) => Some(pending),
@@ -302,7 +302,7 @@ impl<'a> Worker<'a> {
                 return Next::Assignment;
             }
             error => {
-                self.clerk()
+                self.finisher()
                     .report_failure(assignment, &format!("{job} failed on {}: {error}", self.device()));
                 self.shared.fail();
                 return Next::Rest;

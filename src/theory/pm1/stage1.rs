@@ -41,8 +41,8 @@ pub fn estimated_bits(b1: u64) -> u64 {
 
 /// The bits of a window, and the products that it takes with its table.
 fn best_window(bits: u64, registers: usize) -> (u32, u64) {
-    let products = |width: u32| (width, (1 << (width - 1)) + bits / u64::from(width + 1));
-    let fitting = (2..=WIDEST_WINDOW).filter(|width| WORKING_REGISTERS + (1 << (width - 1)) <= registers);
+    let products = |window: u32| (window, (1 << (window - 1)) + bits / u64::from(window + 1));
+    let fitting = (2..=WIDEST_WINDOW).filter(|window| WORKING_REGISTERS + (1 << (window - 1)) <= registers);
     fitting.map(products).fold(products(1), |best, next| if next.1 < best.1 { next } else { best })
 }
 
@@ -85,9 +85,9 @@ impl<'a> Powering<'a> {
         registers: usize,
     ) -> Result<Self> {
         let (data, product, scratch) = (engine.load(&from.value)?, engine.load(base)?, engine.load(base)?);
-        let (width, _) = best_window(u64::from(power.significant_bits()) - from.iteration, registers);
+        let (window, _) = best_window(u64::from(power.significant_bits()) - from.iteration, registers);
         let mut table = vec![engine.load(base)?];
-        table.extend(engine.reserve((1 << (width - 1)) - 1)?);
+        table.extend(engine.reserve((1 << (window - 1)) - 1)?);
         table.drain(1 << table.len().ilog2()..).for_each(|spare| engine.release(spare));
         engine.square(scratch, 1)?;
         for pair in table.windows(2) {
@@ -138,9 +138,9 @@ impl<'a> Powering<'a> {
             }
             self.blocks += 1;
         }
-        let (limit, width) = (self.block_end().min(self.total()), u64::from(self.table.len().ilog2()) + 1);
+        let (limit, window) = (self.block_end().min(self.total()), u64::from(self.table.len().ilog2()) + 1);
         let top = (self.settled..limit).find(|&at| self.bit(at));
-        let bottom = top.and_then(|top| (top..limit.min(top + width)).rfind(|&at| self.bit(at)));
+        let bottom = top.and_then(|top| (top..limit.min(top + window)).rfind(|&at| self.bit(at)));
         let end = bottom.map_or(limit, |bottom| bottom + 1);
         self.iteration += engine.stretch(self.data, Step::Plain, end.min(goal) - self.iteration)?;
         if self.iteration == end { self.settle(engine) } else { Ok(()) }

@@ -1,7 +1,7 @@
 //! What follows a job once it has left the device: the last gcd, the announcements and the hand-in.
 //! Any thread can do it, so that the worker goes on meanwhile.
 
-use super::finish::{HandIn, is_interruption, verdict};
+use super::hand_in::{HandIn, is_interruption, verdict};
 use super::{Assignment, Shared};
 use crate::app::devices::{self, DeviceOrCpu};
 use crate::app::discovery::Prime;
@@ -12,12 +12,12 @@ use crate::outcome::Outcome;
 use crate::work::{self, Pending};
 
 #[derive(Clone, Copy)]
-pub struct Clerk<'a> {
+pub struct Finisher<'a> {
     pub shared: &'a Shared<'a>,
     pub target: &'a DeviceOrCpu,
 }
 
-impl Clerk<'_> {
+impl Finisher<'_> {
     pub fn report_failure(self, assignment: &Assignment, message: &str) {
         let exponent = assignment.identity.job.exponent;
         let event =
