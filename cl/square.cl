@@ -4,8 +4,8 @@ KERNEL square(global ulong2 *data) {
   local ulong2 lds[LINES * LINE_VECTORS];
   uint index = get_group_id(0) * LINES + line_in_group();
   // Groups that all start at once also load and store at once. Spreading the first ones over a few
-  // microseconds saves 2% of an integer squaring on an H100, and nothing with FP64.
-  if (PREFETCH && !FACTORS_ARE_VALUES && get_group_id(0) < UNITS * RESIDENT) nap(get_group_id(0) * 64 / RESIDENT);
+  // microseconds saves 2% on an H100 in two prime fields, and nothing in the other arithmetics.
+  if (PREFETCH && STAGGERED && get_group_id(0) < UNITS * RESIDENT) nap(get_group_id(0) * 64 / RESIDENT);
   Line line = open_row(lds, data, index);
   Value u[POINTS];
   load_row(u, data, line, index);

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compiles the kernels that owl chooses for cards that are not here, and prints what they take.
 
-    scripts/check-cards.sh [--only TEXT] [--exponent E] [--keep FOLDER]
+    scripts/check-cards.sh [--only TEXT] [--keep FOLDER]
 
 LLVM compiles for AMD's cards, and to PTX for NVIDIA's ptxas. Nothing is run. Exit 1 on a compile
 error, on more local memory than the card has, on more registers than let the plan's groups run
@@ -9,6 +9,7 @@ at once, or on spills above the budget.
 """
 
 import argparse
+import itertools
 import os
 import re
 import subprocess
@@ -43,6 +44,13 @@ CARDS = [
     Card("h100", "sm_90", 200, 0),
     Card("blackwell", "sm_120", 48, 0),
 ]
+
+# Today's first tests, and for the NTT in two fields those that come next.
+ARITHMETICS = {
+    "fp64": "-arith fp64 -prp 136279841",
+    "ntt+fp32": "-arith ntt -prp 136279841",
+    "ntt": "-arith ntt -prp 164000047",
+}
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,7 @@ def for_amd(source: Path, target: str, group: int) -> Usage:
     text = clang(source, [AMD_LIBRARIES / f"{name}.bc" for name in names], *flags).read_text()
     registers = number(r"; NumVgprs: (\d+)", text)
     # Each of a compute unit's four SIMDs has this many registers for a thread, given out in steps.
-    total, step, wave = {"gfx1030": (1024, 16, 32), "gfx1100": (1024, 16, 32)}.get(target, (256, 4, 64))
+    total, step, wave = {"gfx1030": (1024, 16, 32), "gfx1100": (1536, 24, 32)}.get(target, (256, 4, 64))
     groups = total // (-(-registers // step) * step) * 4 // -(-group // wave)
     return Usage(registers, number(r"; ScratchSize: (\d+)", text), number(r"; LDSByteSize: (\d+)", text), groups)
 
@@ -126,7 +134,6 @@ def check(card: Card, arithmetic: str, source: Path) -> tuple[str, bool]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--owl", type=Path, required=True)
-    parser.add_argument("--exponent", default="136279841")
     parser.add_argument("--only", default="", help="a pattern for the rows, as in 'gfx906 ntt'")
     parser.add_argument("--keep", type=Path, help="a folder for the sources and the assembly")
     arguments = parser.parse_args()
@@ -134,10 +141,10 @@ def main() -> int:
     print("| Target | Arithmetic | Kernel | Groups at once | Registers | Spilled | Local memory | |\n|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         rows = []
-        for card, arithmetic in ((card, arithmetic) for card in CARDS for arithmetic in ("fp64", "ntt")):
+        for card, (arithmetic, choice) in itertools.product(CARDS, ARITHMETICS.items()):
             if re.search(arguments.only, f"{card.target} {arithmetic}"):
                 folder = (arguments.keep or Path(scratch)).resolve() / f"{card.target}-{arithmetic}"
-                flags = ["-arith", arithmetic, "-prp", arguments.exponent, "-dump", str(folder)]
+                flags = [*choice.split(), "-dump", str(folder)]
                 run(arguments.owl.resolve(), *flags, folder=Path(scratch), card=card.plans)
                 rows += [pool.submit(check, card, arithmetic, folder / name) for name in ("square.cl", "carry.cl")]
         for row in rows:

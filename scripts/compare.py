@@ -1,95 +1,132 @@
 #!/usr/bin/env python3
 """Times owl and, if given, PRPLL on one card, checks that their residues agree, and prints a table.
 
-    scripts/compare.py [--prpll PATH] [--plot FILE.svg] [--only TEXT]
+    scripts/compare.py [--prpll PATH] [--plot FILE.svg] [--only PATTERN] [--warm]
 
-Each program runs a PRP test in a scratch folder. owl gets no tuning flags; its time is that of
--bench, with every Gerbicz multiplication and its share of the checks. PRPLL gets the settings that
-were fastest on an H100, and its time is the lowest interval of its log. Exit 1 if residues differ.
+Each program runs a PRP test in a scratch folder. owl is not tuned, and takes another card's plans
+through OWL_PLAN_FOR; its time is that of -bench, with every Gerbicz multiplication and its share
+of the checks. PRPLL gets the settings that were fastest on an H100, and its time is the lowest
+interval of its log. Exit 1 if residues differ.
 """
 
 import argparse
+import functools
+import itertools
 import math
+import os
 import re
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 PRPLL_OPTIONS = "INPLACE=1,LOADS=44000,STORES=2,TABMUL_CHAIN=1,ZEROHACK_H=0,MULTI_Q=1,L1CUDA=3"
 # Later options replace earlier ones.
 INTEGER_OPTIONS = ",LOADS=44014,STORES=11,MODM31=2,ZEROHACK_W=0,ZEROHACK_H=1,L1CUDA=0"
-# PRPLL's workers cannot share an exponent.
-SECOND_EXPONENT = 136279879
+
+
+@dataclass(frozen=True)
+class Peer:
+    """One run of PRPLL."""
+
+    exponent: int
+    iterations: int
+    fft: str
+    options: str = ""
 
 
 @dataclass(frozen=True)
 class Case:
-    exponent: int
-    iterations: int
-    prpll_fft: str
-    prpll_options: str = ""
-    integers: bool = False
-    workers: int = 1
+    arithmetic: str
+    card: str  # the value of OWL_PLAN_FOR; empty for the card's own plans
+    peer: Peer
 
     @property
     def name(self) -> str:
-        return f"{self.exponent:,}" + (", integers" if self.integers else "") + (", two workers" if self.workers > 1 else "")
+        return f"{self.arithmetic} | {self.card or 'own'} | {self.peer.exponent:,}"
 
 
-CASES = [
-    Case(2976221, 60000, "256:2:256"),
-    Case(20996011, 40000, "256:9:256:101"),
-    Case(35000011, 30000, "256:15:256:202"),
-    Case(57885161, 30000, "512:6:512:202"),
-    Case(77232917, 20000, "512:16:256:211"),
-    Case(136279841, 30000, "512:15:512:202", ",WMUL=4"),
-    Case(332192831, 6000, "1K:9:1K:101"),
-    Case(136279841, 12000, "512:15:512:202", ",WMUL=4", workers=2),
-    Case(77232917, 12000, "1:512:4:512:202", INTEGER_OPTIONS, integers=True),
-    Case(136279841, 12000, "1:512:8:512:202", INTEGER_OPTIONS, integers=True),
+FP64 = [
+    Peer(2976221, 60000, "256:2:256"),
+    Peer(20996011, 30000, "256:9:256:101"),
+    Peer(57885161, 18000, "512:6:512:202"),
+    Peer(77232917, 12000, "512:16:256:211"),
+    Peer(136279841, 12000, "512:15:512:202", ",WMUL=4"),
+    Peer(332192831, 6000, "1K:9:1K:101"),
 ]
+# The fastest of PRPLL's four transforms without FP64, which the first number names.
+NTT = [
+    Peer(exponent, 6000, fft, INTEGER_OPTIONS)
+    for exponent, fft in [
+        (65000011, "2:512:4:512:202"),
+        (77232917, "1:512:4:512:202"),
+        (90000049, "4:512:4:512:202"),
+        (100000007, "3:512:8:512:202"),
+        (125000003, "2:512:8:512:202"),
+        (136279841, "1:512:8:512:202"),
+        (150000029, "1:512:8:512:202"),
+        (180000017, "4:512:8:512:202"),
+        (332192831, "4:512:16:512:202"),
+    ]
+]
+CASES = [
+    *(Case("ntt", "ada", peer) for peer in NTT),
+    *(Case("ntt", card, NTT[5]) for card in ("", "pascal", "portable")),
+    *(Case("fp64", "", peer) for peer in FP64),
+    Case("fp64", "portable", FP64[4]),
+]
+# The arithmetics and cards that have a curve, and their colours.
+CURVES = {("fp64", ""): "#0072b2", ("ntt", "ada"): "#d55e00"}
 
 
 @dataclass(frozen=True)
 class Timing:
     microseconds: float
     res64: str
+    transform: str
 
 
-def output_of(command: list[str], folder: Path) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+def output_of(program: Path, flags: str, folder: Path, card: str = "") -> str:
+    folder.mkdir(exist_ok=True)
+    variables = os.environ | {"OWL_PLAN_FOR": card}
+    done = subprocess.run([program.resolve(), *flags.split()], cwd=folder, env=variables, capture_output=True, text=True, check=False)
     return done.stdout + done.stderr
 
 
-def time_owl(program: Path, device: str, case: Case, folder: Path) -> tuple[Timing, str]:
-    """The timing, and the size of the transform."""
-    flags = f"-device {device} -bench {case.exponent} -iters {case.iterations} -workers {case.workers}"
-    text = output_of([str(program), *flags.split(), *(["-arith", "ntt"] if case.integers else [])], folder)
-    found = re.search(r": ([\d.]+) us per squaring.* res64 (\w+) .*\((\S+)", text)
+def time_owl(program: Path, device: str, case: Case, scratch: Path, iterations: int) -> Timing:
+    flags = f"-device {device} -bench {case.peer.exponent} -iters {iterations} -arith {case.arithmetic}"
+    text = output_of(program, flags, scratch / f"owl-{CASES.index(case)}", case.card)
+    found = re.search(r": ([\d.]+) us per squaring.* res64 (\w+) .*\((\S+) \S+ ([\w+]+)", text)
     if not found:
         sys.exit(f"owl gave no time for {case.name}:\n{text}")
-    return Timing(float(found[1]), found[2]), found[3]
+    return Timing(float(found[1]), found[2], f"{found[3]} {found[4]}")
 
 
-def time_prpll(program: Path, device: str, case: Case, folder: Path) -> Timing:
-    exponents = [case.exponent, SECOND_EXPONENT][: case.workers]
-    for worker, exponent in enumerate(exponents):
-        (folder / f"worktodo-{worker}.txt").write_text(f"PRP=N/A,1,2,{exponent},-1\n")
-    interval = 2000 if case.iterations < 20000 else 10000
-    flags = f"-device {device} -workers {case.workers} -iters {case.iterations} -log {interval} -proof 1"
-    text = output_of([str(program), *flags.split(), "-fft", case.prpll_fft, "-use", PRPLL_OPTIONS + case.prpll_options], folder)
-    lines = re.findall(rf" {case.exponent} +(?:OK)? +(\d+) ([0-9a-f]{{16}}) +([\d.]+)", text)
+def run_prpll(program: Path, device: str, peer: Peer, scratch: Path, iterations: int) -> str:
+    folder = scratch / f"prpll-{(FP64 + NTT).index(peer)}"
+    shutil.rmtree(folder / str(peer.exponent), ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    (folder / "worktodo-0.txt").write_text(f"PRP=N/A,1,2,{peer.exponent},-1\n")
+    interval = peer.iterations // 3
+    flags = f"-device {device} -iters {iterations} -log {interval} -proof 1 -cache -fft {peer.fft} -use {PRPLL_OPTIONS}{peer.options}"
+    return output_of(program, flags, folder)
+
+
+@functools.cache
+def time_prpll(program: Path, device: str, peer: Peer, scratch: Path) -> Timing:
+    text = run_prpll(program, device, peer, scratch, peer.iterations)
+    lines = re.findall(rf" {peer.exponent} +(?:OK)? +(\d+) ([0-9a-f]{{16}}) +([\d.]+)", text)
     residues = {int(iteration): res64 for iteration, res64, _ in lines}
-    if case.iterations not in residues:
-        sys.exit(f"PRPLL gave no residue for {case.name}:\n{text}")
-    # In the first and the last interval one worker may have the card to itself.
-    intervals = lines[2:-2] if case.workers > 1 else lines
-    return Timing(min(float(time) for _, _, time in intervals) / case.workers, residues[case.iterations])
+    if peer.iterations not in residues:
+        sys.exit(f"PRPLL gave no residue for {peer}:\n{text}")
+    return Timing(min(float(time) for iteration, _, time in lines if int(iteration) > 0), residues[peer.iterations], peer.fft)
 
 
-def plot(series: dict[str, list[tuple[int, float]]]) -> str:
+def plot(rows: list[tuple[Case, Timing, Timing]]) -> str:
     """Time against exponent as SVG, both axes logarithmic."""
 
     def x(exponent: float) -> float:
@@ -101,16 +138,19 @@ def plot(series: dict[str, list[tuple[int, float]]]) -> str:
     def text(left: float, top: float, words: str, anchor: str = "middle", colour: str = "black") -> str:
         return f'<text x="{left}" y="{top}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
 
-    parts = ['<rect width="640" height="380" fill="white"/>', text(345, 370, "exponent"), text(10, 18, "microseconds per squaring", "start")]
+    parts = ['<rect width="640" height="380" fill="white"/>', text(345, 370, "exponent"), text(10, 18, "microseconds per squaring on one card", "start")]
     for millions in (3, 10, 30, 100, 300):
         parts += [f'<path d="M{x(millions * 1e6)} 30V330" stroke="#ddd"/>', text(x(millions * 1e6), 348, f"{millions}M")]
     for time in (10, 20, 50, 100, 200, 500):
         parts += [f'<path d="M70 {y(time)}H620" stroke="#ddd"/>', text(62, y(time) + 4, str(time), "end")]
-    for row, ((name, points), colour) in enumerate(zip(series.items(), ("#0072b2", "#d55e00"))):
-        places = [(x(exponent), y(time)) for exponent, time in points]
-        parts.append(f'<polyline points="{" ".join(f"{a},{b}" for a, b in places)}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts += [f'<circle cx="{a}" cy="{b}" r="3.5" fill="{colour}"/>' for a, b in places]
-        parts.append(text(85, 72 - 18 * row, name, "start", colour))
+    for row, ((curve, colour), program) in enumerate(itertools.product(reversed(CURVES.items()), ("PRPLL", "owl"))):
+        timings = [(case.peer.exponent, owl if program == "owl" else peer) for case, owl, peer in rows if (case.arithmetic, case.card) == curve]
+        places = [(x(exponent), y(timing.microseconds)) for exponent, timing in timings]
+        pen = f'fill="none" stroke="{colour}" stroke-width="2"' + (' stroke-dasharray="5 4"' if program == "PRPLL" else "")
+        parts.append(f'<polyline points="{" ".join(f"{a},{b}" for a, b in places)}" {pen}/>')
+        parts += [f'<circle cx="{a}" cy="{b}" r="3" fill="{colour}"/>' for a, b in places]
+        name = f"{program}, " + ("FP64" if curve[0] == "fp64" else "no FP64") + (f", plans for {curve[1].title()}" if curve[1] and program == "owl" else "")
+        parts += [f'<path d="M85 {46 + 18 * row}h30" {pen}/>', text(122, 50 + 18 * row, name, "start", colour)]
     head = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 380" font-family="sans-serif" font-size="13">'
     return "\n".join([head, *parts, "</svg>\n"])
 
@@ -120,28 +160,35 @@ def main() -> int:
     parser.add_argument("--owl", type=Path, default=Path(__file__).parent.parent / "target/release/owl")
     parser.add_argument("--prpll", type=Path, help="a PRPLL binary")
     parser.add_argument("--device", default="0")
-    parser.add_argument("--only", default="", help="the rows whose first column holds this text")
-    parser.add_argument("--plot", type=Path, help="an SVG file for the rows in FP64 with one worker")
+    parser.add_argument("--only", default="", help="a pattern for the first three columns, as in 'ntt . ada'")
+    parser.add_argument("--warm", action="store_true", help="first compile all kernels side by side, which saves time with many cores")
+    parser.add_argument("--plot", type=Path, help="an SVG file for the curves; needs --prpll")
     arguments = parser.parse_args()
+    device, cases = arguments.device, [case for case in CASES if re.search(arguments.only, case.name)]
 
-    print("| Exponent | Size | owl | PRPLL | Ratio | res64 |\n|---|---|---|---|---|---|")
-    series: dict[str, list[tuple[int, float]]] = {}
-    agree = True
-    for case in (case for case in CASES if arguments.only in case.name):
-        with tempfile.TemporaryDirectory() as folder:
-            owl, size = time_owl(arguments.owl.resolve(), arguments.device, case, Path(folder))
-            peer = time_prpll(arguments.prpll.resolve(), arguments.device, case, Path(folder)) if arguments.prpll else None
-        against = f"{peer.microseconds:.1f} | {peer.microseconds / owl.microseconds:.2f}" if peer else " | "
-        residue = f"`{owl.res64}` at {case.iterations:,}"
-        if peer and peer.res64 != owl.res64:
-            agree, residue = False, f"{residue}, but PRPLL has `{peer.res64}`"
-        print(f"| {case.name} | {size} | {owl.microseconds:.1f} | {against} | {residue} |", flush=True)
-        for name, timing in (("owl", owl), ("PRPLL", peer)):
-            if timing and not case.integers and case.workers == 1:
-                series.setdefault(name, []).append((case.exponent, timing.microseconds))
+    print("| Arithmetic | Plans | Exponent | Size | owl | PRPLL | Ratio | res64 |\n|---|---|---|---|---|---|---|---|")
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for case in cases if arguments.warm else []:
+                pool.submit(time_owl, arguments.owl, device, case, scratch, 10)
+            for run in {case.peer for case in cases if arguments.warm and arguments.prpll}:
+                pool.submit(run_prpll, arguments.prpll, device, run, scratch, 1)
+        for case in cases:
+            owl = time_owl(arguments.owl, device, case, scratch, case.peer.iterations)
+            against, residue = " | ", f"`{owl.res64}` at {case.peer.iterations:,}"
+            if arguments.prpll:
+                peer = time_prpll(arguments.prpll, device, case.peer, scratch)
+                rows.append((case, owl, peer))
+                against = f"{peer.microseconds:.1f} | {peer.microseconds / owl.microseconds:.2f}"
+                residue += "" if peer.res64 == owl.res64 else f", but PRPLL has `{peer.res64}`"
+            print(f"| {case.name} | {owl.transform} | {owl.microseconds:.1f} | {against} | {residue} |", flush=True)
+    if ratios := [peer.microseconds / owl.microseconds for case, owl, peer in rows if case.card == "ada"]:
+        print(f"\nThe geometric mean of the ratios with Ada's plans is {statistics.geometric_mean(ratios):.3f}.")
     if arguments.plot:
-        arguments.plot.write_text(plot(series))
-    return 0 if agree else 1
+        arguments.plot.write_text(plot(rows))
+    return 0 if all(owl.res64 == peer.res64 for _, owl, peer in rows) else 1
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 typedef double2 Value;
 typedef double2 Factor;
 #define FACTORS_ARE_VALUES 1
+#define STAGGERED 0
 
 #define ZERO ((Value)(-0.0, -0.0))
 
@@ -69,12 +70,12 @@ INLINE void store_value(global ulong2 *data, size_t at, Value a) {
 
 #if WHOLE_EXCHANGE
 #define PARTS 1
-INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) { store_local16(lds + at.wide, as_ulong2(a)); }
+INLINE void put_part(local ulong2 *lds, Place at, Value *a, uint part) { store_local16(lds + at.wide, as_ulong2(*a)); }
 INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) { *a = as_double2(lds[at.wide]); }
 #else
 #define PARTS 2
-INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) {
-  ((local double *)lds)[at.narrow] = part ? a.y : a.x;
+INLINE void put_part(local ulong2 *lds, Place at, Value *a, uint part) {
+  ((local double *)lds)[at.narrow] = part ? (*a).y : (*a).x;
 }
 INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
   double x = ((local double *)lds)[at.narrow];

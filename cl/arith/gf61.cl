@@ -79,3 +79,16 @@ INLINE Multiplier twice(Limbs x) { return multiplier_of(x.x + x.x, x.y); }
 INLINE ulong2 sqr61(ulong2 sum, ulong2 a) {
   return (ulong2)(mad61(sum.x, limbs(a.x + a.y), multiplier(a.x + 4 * P61 - a.y)), mad61(sum.y, limbs(a.x), twice(limbs(a.y))));
 }
+
+// ---- Weights. Every root of two is a power of two here, so a weight is a rotation: to the right
+// going forward, and to the left for the inverse.
+
+// a + b modulo the period, and one more if the phases wrap.
+INLINE uint add_rotations(uint a, uint a_phase, uint b, uint b_phase, uint period) {
+  uint bits = (from_halves((uint2)(a_phase, a)) + from_halves((uint2)(b_phase, b))) >> 32;
+  return min(bits, bits - period);
+}
+
+// Its low 61 bits are a word's residue.
+INLINE ulong ones_complement(long word) { return word + (word >> 63); }
+INLINE ulong weigh61(long word, uint forward) { return right61(ones_complement(word) & P61, forward); }

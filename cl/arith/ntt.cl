@@ -1,5 +1,5 @@
-// Exact arithmetic in GF((2^31 - 1)^2) and GF((2^61 - 1)^2) side by side, joined by the Chinese
-// remainder theorem when words are taken. fp64.cl defines the same types and functions.
+// A transform in GF((2^61 - 1)^2), the big part of each value, beside one in gf31.cl or fp32.cl, the
+// small part, which supplies the bits of a product above 2^61. fp64.cl defines the same types and functions.
 
 typedef struct {
   ulong2 big;
@@ -10,7 +10,7 @@ typedef struct {
 typedef struct {
   Value value;
   Multiplier difference, sum, imaginary;
-  uint2 twice_small;
+  uint2 small;
 } Factor;
 #define FACTORS_ARE_VALUES 0
 
@@ -19,24 +19,24 @@ INLINE Value value(ulong big_x, ulong big_y, uint small_x, uint small_y) {
   return a;
 }
 
-#define ZERO value(0, 0, 0, 0)
+#define ZERO value(0, 0, SMALL_ZERO, SMALL_ZERO)
 
 // ---- Values. Sizes are those of gf61.cl.
 
 BULKY Value add(Value a, Value b) {
-  return value(a.big.x + b.big.x, a.big.y + b.big.y, add31(a.small.x, b.small.x), add31(a.small.y, b.small.y));
+  return value(a.big.x + b.big.x, a.big.y + b.big.y, small_add(a.small.x, b.small.x), small_add(a.small.y, b.small.y));
 }
 
 BULKY Value sub(Value a, Value b) {
-  return value(a.big.x - b.big.x, a.big.y - b.big.y, sub31(a.small.x, b.small.x), sub31(a.small.y, b.small.y));
+  return value(a.big.x - b.big.x, a.big.y - b.big.y, small_sub(a.small.x, b.small.x), small_sub(a.small.y, b.small.y));
 }
 
 BULKY Value add_i(Value a, Value b) {
-  return value(a.big.x - b.big.y, a.big.y + b.big.x, sub31(a.small.x, b.small.y), add31(a.small.y, b.small.x));
+  return value(a.big.x - b.big.y, a.big.y + b.big.x, small_sub(a.small.x, b.small.y), small_add(a.small.y, b.small.x));
 }
 
 BULKY Value sub_i(Value a, Value b) {
-  return value(a.big.x + b.big.y, a.big.y - b.big.x, add31(a.small.x, b.small.y), sub31(a.small.y, b.small.x));
+  return value(a.big.x + b.big.y, a.big.y - b.big.x, small_add(a.small.x, b.small.y), small_sub(a.small.y, b.small.x));
 }
 
 INLINE Value lift(Value a, uint x, uint y) { return value(a.big.x + x * P61, a.big.y + y * P61, a.small.x, a.small.y); }
@@ -46,20 +46,20 @@ INLINE Value reduce(Value a) { return value(fold61(a.big.x), fold61(a.big.y), a.
 INLINE Value conjugate_if(Value a, bool flip) {
   // The complement of y is 7 - y, since 2^64 counts as 8.
   ulong mask = flip ? ~0ul : 0;
-  return value(a.big.x, (a.big.y + (mask & 7)) ^ mask, a.small.x, a.small.y * (flip ? -1 : 1));
+  return value(a.big.x, (a.big.y + (mask & 7)) ^ mask, a.small.x, small_negate_if(a.small.y, flip));
 }
 
-BULKY Value scale(Value a, ulong big, uint small) {
+BULKY Value scale(Value a, ulong big, SmallConstant small) {
   Multiplier by = multiplier(big);
-  return value(mad61(0, limbs(a.big.x), by), mad61(0, limbs(a.big.y), by), scale31(a.small.x, twice31(small)), scale31(a.small.y, twice31(small)));
+  Value product = {(ulong2)(mad61(0, limbs(a.big.x), by), mad61(0, limbs(a.big.y), by)), small_scale(a.small, small)};
+  return product;
 }
 
-// The roots of odd order are real.
-INLINE Value turn(Value a, ulong big, uint small) { return scale(a, big, small); }
+// In the big field the roots of odd order are real.
+INLINE Value turn(Value a, ulong big, SmallConstant small) { return scale(a, big, small); }
 
-// The square root of 1/2 is a power of two.
 BULKY Value times_root_half(Value a) {
-  return value(root_half61(a.big.x), root_half61(a.big.y), left31(positive31(a.small.x), 15), left31(positive31(a.small.y), 15));
+  return value(root_half61(a.big.x), root_half61(a.big.y), small_root_half(a.small.x), small_root_half(a.small.y));
 }
 
 // ---- Products
@@ -67,7 +67,7 @@ BULKY Value times_root_half(Value a) {
 // For a of size 1.
 INLINE Factor as_factor(Value a) {
   Factor w = {a, multiplier(a.big.x + 2 * P61 - a.big.y), multiplier(a.big.x + a.big.y), balanced(a.big.y),
-              (uint2)(twice31(a.small.x), twice31(a.small.y))};
+              (uint2)(small_multiplier(a.small.x), small_multiplier(a.small.y))};
   return w;
 }
 
@@ -77,37 +77,39 @@ INLINE Value as_value(Factor w) { return w.value; }
 // (x + iy)(c + id) = x(c - d) + k + i(y(c + d) + k), with k = (x - y)d.
 BULKY Value mul(Value a, Factor w) {
   Limbs x = limbs(a.big.x), y = limbs(a.big.y);
-  Value product = {three_products(x, w.difference, y, w.sum, x - y, w.imaginary), mul31(a.small, w.twice_small)};
+  Value product = {three_products(x, w.difference, y, w.sum, x - y, w.imaginary), small_mul(a.small, w.small)};
   return product;
 }
 
 BULKY Value mul_conjugate(Value a, Factor w) {
   Limbs x = limbs(a.big.x), y = limbs(a.big.y);
-  uint2 twice_small = (uint2)(w.twice_small.x, -w.twice_small.y);
-  Value product = {three_products(x, w.sum, y, w.difference, y - x, w.imaginary), mul31(a.small, twice_small)};
+  Value product = {three_products(x, w.sum, y, w.difference, y - x, w.imaginary), small_mul_conjugate(a.small, w.small)};
   return product;
 }
 
 BULKY Value sqr(Value a) {
-  Value square = {sqr61(0, a.big), sqr31(a.small)};
+  Value square = {sqr61(0, a.big), small_sqr(a.small)};
   return square;
 }
 
 // For `less` below 2p.
 BULKY Value sqr_sub(Value a, Value less) {
-  uint2 small = sqr31(a.small);
-  Value result = {sqr61(2 * P61 - less.big, a.big), (uint2)(sub31(small.x, less.small.x), sub31(small.y, less.small.y))};
+  uint2 small = small_sqr(a.small);
+  Value result = {sqr61(2 * P61 - less.big, a.big), (uint2)(small_sub(small.x, less.small.x), small_sub(small.y, less.small.y))};
   return result;
 }
 
-INLINE Factor corrected(Value w, Factor by) { return as_factor(mul(w, by)); }
+INLINE Factor corrected(Value w, Factor by) {
+  Value product = {mul(w, by).big, small_corrected(w.small, by.small)};
+  return as_factor(product);
+}
 
 // From size 3, the result is below 2p.
 INLINE Value quarter(Value a) {
-  return value(quarter61(a.big.x), quarter61(a.big.y), right31(positive31(a.small.x), 2), right31(positive31(a.small.y), 2));
+  return value(quarter61(a.big.x), quarter61(a.big.y), small_quarter(a.small.x), small_quarter(a.small.y));
 }
 
-// ---- Memory. The two fields lie in separate planes.
+// ---- Memory. The two parts lie in separate planes.
 
 #define FACTOR_VECTORS 2
 
@@ -120,8 +122,9 @@ INLINE Factor load_factor(global const ulong2 *table, size_t at) {
   ulong2 first = load_table16(table + 2 * at), second = load_table16(table + 2 * at + 1);
   Multiplier difference = stored_multiplier(first.x), imaginary = stored_multiplier(second.x);
   ulong y = joined_signed(imaginary) + P61;
-  uint2 twice_small = halves(second.y);
-  Factor w = {value(joined(difference) + y, y, half31(twice_small.x), half31(twice_small.y)), difference, stored_multiplier(first.y), imaginary, twice_small};
+  uint2 small = halves(second.y);
+  Factor w = {value(joined(difference) + y, y, small_of_multiplier(small.x), small_of_multiplier(small.y)), difference,
+              stored_multiplier(first.y), imaginary, small};
   return w;
 }
 
@@ -147,9 +150,9 @@ INLINE void prefetch_values(global const ulong2 *data, size_t at, uint count, ui
 
 #if WHOLE_EXCHANGE
 #define PARTS 1
-INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) {
-  store_local_halves(lds + at.wide, halves(a.big.x), halves(a.big.y));
-  ((local ulong *)(lds + PADDED_LENGTH))[at.narrow] = from_halves(a.small);
+INLINE void put_part(local ulong2 *lds, Place at, Value *a, uint part) {
+  store_local_halves(lds + at.wide, halves(a->big.x), halves(a->big.y));
+  ((local ulong *)(lds + PADDED_LENGTH))[at.narrow] = from_halves(a->small);
 }
 INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
   a->big = lds[at.wide];
@@ -157,8 +160,12 @@ INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
 }
 #else
 #define PARTS 3
-INLINE void put_part(local ulong2 *lds, Place at, Value a, uint part) {
-  ((local ulong *)lds)[at.narrow] = part == 0 ? a.big.x : part == 1 ? a.big.y : from_halves(a.small);
+INLINE void put_part(local ulong2 *lds, Place at, Value *a, uint part) {
+  if (part == 0) {
+    SETTLE(a->small);
+    SETTLE(a->big);
+  }
+  ((local ulong *)lds)[at.narrow] = part == 0 ? a->big.x : part == 1 ? a->big.y : from_halves(a->small);
 }
 INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
   ulong x = ((local ulong *)lds)[at.narrow];
@@ -168,25 +175,17 @@ INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
 }
 #endif
 
-// ---- Weights. Every root of two is a power of two here, so a weight is a rotation in each field:
-// to the right going forward, and to the left for the inverse.
+// ---- Weights
 
 typedef struct {
   uint forward_big, forward_small, inverse_big, inverse_small;
   uint phase, unused;
 } Weight;
 
-// a + b modulo the period, and one more if the phases wrap.
-INLINE uint add_rotations(uint a, uint a_phase, uint b, uint b_phase, uint period) {
-  uint bits = (from_halves((uint2)(a_phase, a)) + from_halves((uint2)(b_phase, b))) >> 32;
-  return min(bits, bits - period);
-}
-
 INLINE Weight weight_product(Weight a, Weight b) {
-  Weight product = {add_rotations(a.forward_big, a.phase, b.forward_big, b.phase, 61),
-                    add_rotations(a.forward_small, a.phase, b.forward_small, b.phase, 31),
-                    add_rotations(a.inverse_big, a.phase, b.inverse_big, b.phase, 61),
-                    add_rotations(a.inverse_small, a.phase, b.inverse_small, b.phase, 31), a.phase + b.phase, 0};
+  uint2 small = small_weight_product((uint2)(a.forward_small, a.inverse_small), a.phase, (uint2)(b.forward_small, b.inverse_small), b.phase);
+  Weight product = {add_rotations(a.forward_big, a.phase, b.forward_big, b.phase, 61), small.x,
+                    add_rotations(a.inverse_big, a.phase, b.inverse_big, b.phase, 61), small.y, a.phase + b.phase, 0};
   return product;
 }
 
@@ -209,17 +208,11 @@ INLINE Sum start_sum(Carry carry) {
 
 INLINE Carry end_sum(Sum sum, uint *worst) { return sum.low; }
 
-// Adds the unweighted real (0) or imaginary (1) part of `a`. That number is big + high * P61, and
-// as P61 is -1/2 in the small field, high is 2 * (big - small) there. `worst` is the largest
-// |high|; at 2^30 the number would be mistaken for another.
+// Adds the unweighted real (0) or imaginary (1) part of `a`. That number is big + high * P61.
 INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
   ulong big = fold61(left61(part ? a.big.y : a.big.x, weight.inverse_big));
-  uint twice_small = left31(positive31(part ? a.small.y : a.small.x), weight.inverse_small);
-  uint residue = positive31(positive31((2 * (uint)big & P31) + (uint)(big >> 30) - P31) - twice_small);
-  int high = residue - (residue >> 30) * P31;
-  *worst = max(*worst, abs(high));
-  sum.low += (long)big - high;
-  sum.high = high;
+  sum.high = missing_multiple(big, part ? a.small.y : a.small.x, weight.inverse_small, worst);
+  sum.low += (long)big - sum.high;
   return sum;
 }
 
@@ -233,15 +226,7 @@ INLINE Word take_word(Sum *sum, uint bits) {
   return word;
 }
 
-// A word's ones' complement is its residue: in 61 bits for the one field, and in 62 for the other.
-INLINE ulong ones_complement(Word word) { return word + (word >> 63); }
-INLINE ulong weigh_big(Word word, Weight weight) { return right61(ones_complement(word) & P61, weight.forward_big); }
-
-INLINE uint weigh_small(Word word, Weight weight) {
-  ulong x = ones_complement(word);
-  return right31(positive31(((uint)x & P31) + ((uint)(x >> 31) & P31) - P31), weight.forward_small);
-}
-
 INLINE Value weigh(Words words, Weight even, Weight odd) {
-  return value(weigh_big(words.x, even), weigh_big(words.y, odd), weigh_small(words.x, even), weigh_small(words.y, odd));
+  return value(weigh61(words.x, even.forward_big), weigh61(words.y, odd.forward_big),
+               small_weigh(words.x, even.forward_small), small_weigh(words.y, odd.forward_small));
 }

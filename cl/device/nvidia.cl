@@ -3,6 +3,8 @@
 // With a required group size this driver ignores its register cap, and fewer groups fit.
 #define KERNEL kernel void
 
+#define SETTLE(x)
+
 // The data is read once per pass: keep it out of L1, which holds the twiddles.
 INLINE ulong2 load_data16(global const ulong2 *p) {
   ulong x, y;

@@ -14,6 +14,15 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #endif
 
+// Has a variable computed here, and as written. LLVM would put that off, and spill what it needs until then.
+#if AMD_GPU
+#define SETTLE(x) __asm__ volatile("" : "+v"(x))
+#define OPAQUE(x) __asm__("" : "+v"(x))
+#else
+#define SETTLE(x)
+#define OPAQUE(x)
+#endif
+
 // Oclgrind 21.10 takes plain vector stores for uninitialised values.
 #define STORE_PAIR(p, pair) (((volatile global Word *)(p))[0] = (pair).x, ((volatile global Word *)(p))[1] = (pair).y)
 INLINE void store_data16(global ulong2 *p, ulong2 x) { vstore2(x, 0, (global ulong *)p); }
@@ -24,8 +33,18 @@ INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) { store_local1
 INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }
 INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
-INLINE ulong mad_wide(uint a, uint b, ulong c) { return (ulong)a * b + c; }
-INLINE ulong mad_wide_signed(uint a, uint b, ulong c) { return (long)as_int(a) * as_int(b) + c; }
+
+// Without OPAQUE, LLVM reorders the sums and masks in 64 bits, which takes a fifth more instructions.
+#define MAD_WIDE(name, Wide, as_narrow) \
+  INLINE ulong name(uint a, uint b, ulong c) { \
+    OPAQUE(a); \
+    c += (Wide)as_narrow(a) * as_narrow(b); \
+    OPAQUE(c); \
+    return c; \
+  }
+MAD_WIDE(mad_wide, ulong, as_uint)
+MAD_WIDE(mad_wide_signed, long, as_int)
+
 INLINE ulong shift_left(ulong x, uint bits) { return x << bits; }
 INLINE ulong shift_right(ulong x, uint bits) { return x >> bits; }
 INLINE long shift_right_signed(long x, uint bits) { return x >> bits; }
@@ -40,9 +59,8 @@ INLINE global const ulong2 *as_base(global const ulong2 *p) { return p; }
 
 // Hides a value from the optimiser, so that what follows from it is computed again, not held.
 INLINE uint afresh(uint x) {
-#if AMD_GPU
-  __asm__ volatile("" : "+v"(x));
-#elif IS_GPU
+  SETTLE(x);
+#if IS_GPU && !AMD_GPU
   volatile uint hidden = x;
   x = hidden;
 #endif

@@ -102,6 +102,10 @@ INLINE void carry_column(Words *pairs, Carry *carry, const Value *u, Weight firs
     sum = add_part(sum, u[i], 1, odd, worst);
     pairs[i] = (Words)(low, take_word(&sum, word_bits(odd, digits)));
     carry[i] = end_sum(sum, worst);
+    SETTLE(pairs[i]);
+    SETTLE(carry[i]);
+    SETTLE(*worst);
+    SETTLE(first.phase);
   }
 }
 

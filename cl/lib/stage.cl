@@ -48,7 +48,7 @@ INLINE void HERE(transfer)(Value *u, Line line, uint part, bool out) {
     UNROLL for (uint j = 0; j < TWINS * RADIX; ++j) {
       Place offset = padded(j % RADIX * STRIDE + j / RADIX), at = {first.wide + offset.wide, first.narrow + offset.narrow};
       Value *a = u + round * TWINS * RADIX + j;
-      if (out) put_part(line.lds, at, *a, part);
+      if (out) put_part(line.lds, at, a, part);
       else get_part(line.lds, at, a, part);
     }
   }

@@ -9,6 +9,8 @@ const MEMORY: f64 = 40.0;
 /// Passing a value through local memory.
 const EXCHANGE: f64 = 7.0;
 const LAUNCH: f64 = 250_000.0;
+/// The work of an NTT with FP32 over that of one with both fields.
+const HYBRID: f64 = 0.85;
 const CACHE_BYTES: u64 = 28 << 20;
 
 /// The registers that a thread needs to run without spilling.
@@ -35,7 +37,7 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
             butterfly[stage.radix as usize] + twiddled * (4.0 + 4.0 / f64::from(stage.twins))
         }
         Arithmetic::Ntt => {
-            let butterfly = [0., 0., 2., 7., 4., 0., 0., 17., 6., 16.];
+            let butterfly = [0., 0., 2., 7., 4., 12., 0., 17., 6., 16.];
             let corrections =
                 if stage.has_common && stage.has_own { 1.0 / f64::from(stage.twins) } else { 0.0 };
             2.0 * (butterfly[stage.radix as usize] + 11.0 * twiddled * (1.0 + corrections))
@@ -60,6 +62,8 @@ fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> f64 {
         * if fp64 { 1.0001f64 } else { 1.01 }.powi(group_barriers)
         // Integer kernels are bound by arithmetic, so the fullest quarter of a unit sets the pace.
         * penalty(!fp64, (f64::from(warps.next_multiple_of(4)) / f64::from(warps)).powf(0.75))
+        // The spills that `registers` accepts.
+        * penalty(!fp64 && registers(line, pass, arithmetic) < 128, 1.17)
         * penalty(pass == Pass::Width && last == 16, 1.04)
         * penalty(pass == Pass::Width && first == 16 && line.group() > 128, 1.08)
         * penalty(pass == Pass::Height && fp64 && last < 8, 1.02)
@@ -128,8 +132,7 @@ pub fn of_plan(plan: &Plan, hardware: Hardware) -> f64 {
         Tiles::Apart => 2.0 * MEMORY * values,
         _ => 3.0 * MEMORY * values,
     };
-    of_line(&plan.width, Pass::Width, plan.arithmetic, plan.columns(), hardware)
-        + of_line(&plan.height, Pass::Height, plan.arithmetic, plan.rows() * plan.middle, hardware)
-        + middle
-        + traffic
+    let lines = of_line(&plan.width, Pass::Width, plan.arithmetic, plan.columns(), hardware)
+        + of_line(&plan.height, Pass::Height, plan.arithmetic, plan.rows() * plan.middle, hardware);
+    lines * if plan.hybrid { HYBRID } else { 1.0 } + middle + traffic
 }

@@ -20,6 +20,8 @@ pub enum FftSpec {
     Steps(i8),
     /// The first of these that fits: `7M,1K:15:256`.
     List(Vec<FftSpec>),
+    /// One size in one form, for `-roe`. No text means this.
+    Only(Size),
 }
 
 /// What a value of `-fft` means for one exponent.
@@ -42,7 +44,7 @@ impl FftSpec {
     /// The fewest and the most words of one entry, unless they depend on the exponent.
     fn bounds(&self) -> Option<(u64, u64)> {
         let words = match self {
-            Self::Size(words) => *words,
+            Self::Size(words) | Self::Only(Size { words, .. }) => *words,
             Self::Shape(sides) => sides.iter().fold(1u64, |words, &side| words.saturating_mul(side.into())),
             Self::Range(least, most) => return Some((*least, *most)),
             Self::Steps(_) | Self::List(_) => return None,
@@ -52,9 +54,14 @@ impl FftSpec {
 
     /// The ladder's sizes that it names. One between two of them, as other programs have, means the next up.
     pub fn sizes(&self, arithmetic: Arithmetic) -> Vec<Size> {
+        if let Self::Only(size) = self {
+            return vec![*size];
+        }
         let all = ladder(arithmetic);
         let named = |(least, most): (u64, u64)| {
-            let next_up = all.iter().map(|size| size.words).filter(|&words| words >= least).min();
+            // A hybrid size of that name may not hold what the next exact one does.
+            let plain = all.iter().filter(|size| !size.hybrid).map(|size| size.words);
+            let next_up = plain.filter(|&words| words >= least).min();
             let named = least..=most.max(next_up.unwrap_or(0));
             all.iter().copied().filter(move |size| named.contains(&size.words))
         };
@@ -73,11 +80,20 @@ impl FftSpec {
         let fitting = Size::all_for(exponent, arithmetic);
         let usable = |entry: &Self| match *entry {
             Self::Steps(steps) => {
-                let last =
-                    usize::try_from(steps).ok().and_then(|steps| fitting.iter().take(steps + 1).next_back());
-                last.copied().into_iter().collect()
+                let plain = fitting.iter().copied().filter(|size| !size.hybrid);
+                usize::try_from(steps)
+                    .ok()
+                    .and_then(|steps| plain.take(steps + 1).last())
+                    .into_iter()
+                    .collect()
             }
-            _ => entry.sizes(arithmetic).into_iter().filter(|size| fitting.contains(size)).collect(),
+            _ => {
+                let mut sizes = entry.sizes(arithmetic);
+                sizes.retain(|size| fitting.contains(size));
+                let fewest = sizes.iter().map(|size| size.words).min().unwrap_or(0);
+                sizes.retain(|size| entry.bounds().is_some_and(|(_, most)| size.words <= most.max(fewest)));
+                sizes
+            }
         };
         if let Some(sizes) = self.entries().iter().map(usable).find(|sizes: &Vec<Size>| !sizes.is_empty()) {
             return Fit::Sizes(sizes);
@@ -87,15 +103,15 @@ impl FftSpec {
         most.filter(too_small).map_or(Fit::Void, Fit::TooSmall)
     }
 
-    /// Whether all that it allows for `exponent` has more than so many words.
-    pub fn exceeds(&self, words: u64, exponent: Exponent, arithmetic: Arithmetic) -> bool {
-        matches!(self.fit(exponent, arithmetic), Fit::Sizes(sizes) if sizes.iter().all(|size| size.words > words))
+    /// Whether all that it allows for `exponent` holds more than so many bits, and none of it is hybrid.
+    pub fn exceeds(&self, capacity: u64, exponent: Exponent, arithmetic: Arithmetic) -> bool {
+        matches!(self.fit(exponent, arithmetic), Fit::Sizes(sizes) if sizes.iter().all(|size| !size.hybrid && size.capacity() > capacity))
     }
 
     /// What to tell the user, where `plan` is not what was asked for or is needlessly slow.
     pub fn remark(&self, exponent: Exponent, plan: &Plan) -> Option<String> {
         let (size, arithmetic) = (plan.size(), plan.arithmetic);
-        let smallest = *Size::all_for(exponent, arithmetic).first()?;
+        let smallest = Size::all_for(exponent, arithmetic).into_iter().min_by_key(|size| size.words)?;
         let is_named =
             |entry: &Self| entry.bounds().is_none_or(|(least, most)| (least..=most).contains(&size.words));
         let trouble = match self.fit(exponent, arithmetic) {
@@ -190,9 +206,10 @@ impl FromStr for FftSpec {
 
 impl fmt::Display for FftSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = |&words: &u64| Size { arithmetic: Arithmetic::Fp64, words };
+        let size = |&words: &u64| Size { arithmetic: Arithmetic::Fp64, hybrid: false, words };
         match self {
             Self::Size(words) => size(words).fmt(f),
+            Self::Only(size) => size.fmt(f),
             Self::Shape(sides) => {
                 f.write_str(&sides.iter().map(u32::to_string).collect::<Vec<_>>().join("x"))
             }
@@ -231,6 +248,26 @@ mod tests {
         }
         for text in ["7,5M", "7M,", "7M-", "+", "+1M", "+1,+2", "0:+1", "1M-2M-3M"] {
             assert!(text.parse::<FftSpec>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_ntt_size_means_both_forms_or_else_the_next_exact_one() {
+        for (text, exponent, expected) in [
+            ("4M", 136_279_841, &[(4096, true), (4096, false)][..]),
+            ("4M", 150_000_029, &[(4096, false)]),
+            ("2.5M", 90_000_049, &[(2560, true)]),
+            ("2.5M", 100_000_007, &[(2688, false)]),
+            ("+1", 136_279_841, &[(4096, false)]),
+        ] {
+            let spec = text.parse().unwrap();
+            let sizes =
+                crate::plan::sizes(Exponent::new(exponent).unwrap(), Arithmetic::Ntt, Some(&spec)).unwrap();
+            assert_eq!(
+                sizes.iter().map(|size| (size.words >> 10, size.hybrid)).collect::<Vec<_>>(),
+                expected,
+                "{text}"
+            );
         }
     }
 

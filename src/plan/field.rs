@@ -3,10 +3,7 @@
 pub const P31: u64 = (1 << 31) - 1;
 pub const P61: u64 = (1 << 61) - 1;
 
-/// Both fields have roots of this order. Those of order 2^k have their conjugates as inverses;
-/// those of odd order are real.
-const ORDER: u64 = 63 << 27;
-const DIGIT_BITS: u32 = 11;
+const DIGIT_BITS: u32 = 12;
 
 /// `real + i * imaginary` modulo P.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,19 +42,25 @@ impl<const P: u64> Element<P> {
     }
 }
 
-/// The powers of one root of order [`ORDER`], by digits of the exponent.
+/// The powers of one root of order [`Self::ORDER`], by digits of the exponent.
 pub struct Roots<const P: u64>([Vec<Element<P>>; 3]);
 
 impl<const P: u64> Roots<P> {
+    /// Roots of order 2^k have their conjugates as inverses; those of odd order are real.
+    const ORDER: u64 = if P == P61 { 315 << 27 } else { 63 << 27 };
+
     /// Takes the root whose eighth root of unity is (1 - i) / sqrt(2), as in the complex numbers.
     pub fn new() -> Self {
         let sqrt_half = 1 << (P.count_ones() / 2);
         let eighth = Element { real: sqrt_half, imaginary: P - sqrt_half };
         let has_order = |root: &Element<P>| {
-            root.power((ORDER / 8).into()) == eighth
-                && [3, 7].iter().all(|prime| root.power((ORDER / prime).into()) != Element::of(1))
+            root.power((Self::ORDER / 8).into()) == eighth
+                && [3, 5, 7]
+                    .into_iter()
+                    .filter(|&prime| Self::ORDER.is_multiple_of(prime))
+                    .all(|prime| root.power((Self::ORDER / prime).into()) != Element::of(1))
         };
-        let cofactor = (u128::from(P) * u128::from(P) - 1) / u128::from(ORDER);
+        let cofactor = (u128::from(P) * u128::from(P) - 1) / u128::from(Self::ORDER);
         let mut real = 1;
         let mut step = loop {
             let root = Element { real, imaginary: 1 }.power(cofactor);
@@ -75,9 +78,9 @@ impl<const P: u64> Roots<P> {
         }))
     }
 
-    /// The k-th power of the n-th root of unity, for an n that divides [`ORDER`].
+    /// The k-th power of the n-th root of unity, for an n that divides [`Self::ORDER`].
     pub fn get(&self, k: u64, n: u64) -> Element<P> {
-        let exponent = k % n * (ORDER / n);
+        let exponent = k % n * (Self::ORDER / n);
         let digit = |place: u32| {
             self.0[place as usize][(exponent >> (place * DIGIT_BITS)) as usize % (1 << DIGIT_BITS)]
         };

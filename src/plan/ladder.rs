@@ -8,15 +8,20 @@ use std::ops::RangeInclusive;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
     pub arithmetic: Arithmetic,
+    /// An NTT that has FP32 in place of its small field: cheaper for each word, but with shorter words.
+    pub hybrid: bool,
     pub words: u64,
 }
 
 /// Standard deviations of a product that must fit: one word in 10^17 lies beyond.
 const DEVIATIONS: f64 = 8.6;
 
+/// Larger transforms have a third pass on most cards. That is bound by memory, which longer words save.
+const MOST_HYBRID_WORDS: u64 = 16 << 20;
+
 impl Size {
     /// The sizes that can run `exponent`, smallest first.
-    pub(super) fn all_for(exponent: Exponent, arithmetic: Arithmetic) -> Vec<Self> {
+    pub fn all_for(exponent: Exponent, arithmetic: Arithmetic) -> Vec<Self> {
         ladder(arithmetic).into_iter().filter(|size| size.exponents().contains(&exponent.get())).collect()
     }
 
@@ -28,15 +33,22 @@ impl Size {
         (DEVIATIONS * 2.16 / 12.0 * (2.0 * self.words as f64).sqrt()).log2()
     }
 
+    pub fn numbers_name(self) -> String {
+        format!("{}{}", self.arithmetic, if self.hybrid { "+fp32" } else { "" })
+    }
+
     pub fn max_bits_per_word(self) -> f64 {
+        let by_roundoff = |at_4m: f64| at_4m - 0.28 * ((self.words as f64).log2() - 22.0);
+        // These scatter more about that line.
+        let small = self.words < 1 << 21;
         match self.arithmetic {
             Arithmetic::Fp64 => {
-                // Small sizes scatter more about the line, and radix 7 rounds worse.
-                let margin = if self.words < 1 << 21 || self.words.is_multiple_of(7) { 0.1 } else { 0.0 };
-                let by_roundoff = 18.42 - 0.28 * ((self.words as f64).log2() - 22.0) - margin;
-                let by_carry = 31.0 - self.product_bits();
-                by_roundoff.min(by_carry)
+                // Radix 7 rounds worse.
+                let margin = if small || self.words.is_multiple_of(7) { 0.1 } else { 0.0 };
+                (by_roundoff(18.42) - margin).min(31.0 - self.product_bits())
             }
+            // `small_weigh` in `cl/arith/fp32.cl` takes no longer words.
+            Arithmetic::Ntt if self.hybrid => (by_roundoff(34.5) - if small { 0.1 } else { 0.0 }).min(36.0),
             // The two primes hold 92 bits, of which the run-time watch allows a share.
             Arithmetic::Ntt => (92.0 + crate::engine::ROUNDOFF_LIMIT.log2() - self.product_bits()) / 2.0,
         }
@@ -50,13 +62,27 @@ impl Size {
 
     pub fn exponents(self) -> RangeInclusive<u64> {
         let smallest = (self.min_bits_per_word() * self.words as f64).ceil() as u64;
-        let largest = (self.max_bits_per_word() * self.words as f64) as u64;
-        smallest.max(MIN_EXPONENT)..=largest.min(MAX_EXPONENT)
+        smallest.max(MIN_EXPONENT)..=self.capacity().min(MAX_EXPONENT)
+    }
+
+    /// The most bits that its words hold.
+    pub fn capacity(self) -> u64 {
+        (self.max_bits_per_word() * self.words as f64) as u64
     }
 }
 
-/// Every size, smallest first, to one beyond the first that reaches [`MAX_EXPONENT`].
+/// Every size, by the largest exponent that it takes. The NTT has sizes of both its forms.
 pub fn ladder(arithmetic: Arithmetic) -> Vec<Size> {
+    let mut sizes = of_form(arithmetic, false);
+    if arithmetic == Arithmetic::Ntt {
+        sizes.extend(of_form(arithmetic, true));
+    }
+    sizes.sort_by_key(|size| size.capacity());
+    sizes
+}
+
+/// To one size beyond the first that reaches [`MAX_EXPONENT`].
+fn of_form(arithmetic: Arithmetic, hybrid: bool) -> Vec<Size> {
     // The odd factors in use, and the size from which each is.
     let factors: &[(u64, &[u64])] = match arithmetic {
         Arithmetic::Fp64 => &[
@@ -65,15 +91,17 @@ pub fn ladder(arithmetic: Arithmetic) -> Vec<Size> {
             (1 << 17, &[5, 7]),
             (1 << 20, &[9, 13, 15, 21, 25, 27, 33, 35, 45, 75]),
         ],
+        Arithmetic::Ntt if hybrid => &[(1 << 14, &[1]), (1 << 17, &[3, 5, 7, 9]), (1 << 20, &[15, 21])],
         Arithmetic::Ntt => &[(1 << 9, &[1]), (1 << 13, &[3]), (1 << 16, &[7, 9]), (1 << 18, &[21])],
     };
     let mut sizes = Vec::new();
     for &(from, odd_factors) in factors {
         let all = odd_factors.iter().flat_map(|odd| (0..28).map(move |twos| odd << twos));
-        sizes.extend(all.filter(|&words| words >= from).map(|words| Size { arithmetic, words }));
+        sizes.extend(all.filter(|&words| words >= from).map(|words| Size { arithmetic, hybrid, words }));
     }
+    sizes.retain(|size| !hybrid || size.words <= MOST_HYBRID_WORDS);
     sizes.sort_by_key(|size| size.words);
-    sizes.truncate(sizes.iter().take_while(|size| *size.exponents().end() < MAX_EXPONENT).count() + 2);
+    sizes.truncate(sizes.iter().take_while(|size| size.capacity() < MAX_EXPONENT).count() + 2);
     sizes
 }
 

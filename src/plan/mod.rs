@@ -7,6 +7,7 @@ mod fft_spec;
 mod field;
 mod fixed;
 mod ladder;
+mod ntt;
 mod numbers;
 mod padding;
 mod request;
@@ -21,7 +22,7 @@ mod words;
 pub use crate::residue::MAX_EXPONENT;
 pub use fft_spec::{FftSpec, Fit, nearest_shape};
 pub use ladder::{Size, ladder};
-pub use numbers::{Numbers, Wave, numbers};
+pub use numbers::{Numbers, Wave};
 pub use request::{Arithmetic, Carry, Request};
 pub use search::{Grouping, Hardware, plans, sizes};
 #[cfg(test)]

@@ -28,7 +28,7 @@ pub enum Grouping {
     Narrow,
 }
 
-/// The sizes that may run `exponent`, smallest first, or why there is none.
+/// The sizes that may run `exponent`, in the ladder's order, or why there is none.
 pub fn sizes(
     exponent: Exponent,
     arithmetic: Arithmetic,
@@ -43,10 +43,13 @@ pub fn sizes(
         Some(Fit::Sizes(forced)) => return Ok(forced),
         Some(Fit::TooSmall(words)) => words,
     };
-    let names: Vec<String> = fitting.iter().map(Size::to_string).collect();
+    let mut names = fitting;
+    names.sort_by_key(|size| size.words);
+    names.dedup_by_key(|size| size.words);
+    let names: Vec<String> = names.iter().map(Size::to_string).collect();
     Err(format!(
         "-fft {} is unsafe for exponent {exponent}, at {:.2} bits a word; the {arithmetic} sizes that fit are {}",
-        Size { arithmetic, words },
+        Size { arithmetic, hybrid: false, words },
         exponent.get() as f64 / words as f64,
         names.join(", ")
     ))
@@ -59,8 +62,10 @@ pub fn plans(
     grouping: Grouping,
     carry: Carry,
 ) -> Vec<Plan> {
-    let shapes =
-        |size: Size| Search { arithmetic: size.arithmetic, hardware, grouping }.shapes(size.words, carry);
+    let shapes = |size: Size| {
+        Search { arithmetic: size.arithmetic, hybrid: size.hybrid, hardware, grouping }
+            .shapes(size.words, carry)
+    };
     let mut found: Vec<(f64, Plan)> =
         sizes.flat_map(shapes).map(|plan| (cost::of_plan(&plan, hardware), plan)).collect();
     // A group size is honoured wherever the transform can fill it, in both passes if possible.
@@ -76,6 +81,7 @@ pub fn plans(
 
 struct Search {
     arithmetic: Arithmetic,
+    hybrid: bool,
     hardware: Hardware,
     grouping: Grouping,
 }
@@ -88,12 +94,13 @@ impl Search {
         {
             let row_length = (words / u64::from(column_length)) as u32;
             let Some(width) = self.best_line(Pass::Width, column_length, row_length / 2) else { continue };
-            let middles = [1].iter().chain(radices(self.arithmetic));
+            let middles = [1].iter().chain(radices(self.arithmetic, self.hybrid));
             for &middle in middles.filter(|&&middle| row_length.is_multiple_of(2 * middle)) {
                 let rows = (column_length / 2 + 1) * middle;
                 let Some(height) = self.best_line(Pass::Height, row_length / middle, rows) else { continue };
                 let mut plan = Plan {
                     arithmetic: self.arithmetic,
+                    hybrid: self.hybrid,
                     width: width.clone(),
                     middle,
                     height,
@@ -115,7 +122,7 @@ impl Search {
 
     /// The cheapest way to transform `count` lines of `length` values.
     fn best_line(&self, pass: Pass, length: u32, count: u32) -> Option<LinePlan> {
-        let points: &[u32] = if self.arithmetic == Arithmetic::Fp64 { &[8, 12, 16, 18] } else { &[8, 9] };
+        let points: &[u32] = if self.arithmetic == Arithmetic::Fp64 { &[8, 12, 16, 18] } else { &[8, 9, 10] };
         let mut schedules = Vec::new();
         let product = if pass == Pass::Height { length / 2 } else { length };
         self.factor(product, &mut Vec::new(), &mut schedules);
@@ -135,7 +142,9 @@ impl Search {
             found.push(start.clone());
         }
         if start.len() < 4 {
-            for &radix in radices(self.arithmetic).iter().filter(|&&radix| product.is_multiple_of(radix)) {
+            for &radix in
+                radices(self.arithmetic, self.hybrid).iter().filter(|&&radix| product.is_multiple_of(radix))
+            {
                 start.push(radix);
                 self.factor(product / radix, start, found);
                 start.pop();

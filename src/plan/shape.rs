@@ -10,10 +10,12 @@ use std::fmt;
 const MAX_RADIX: u32 = 18;
 
 /// The radices that have butterflies.
-pub fn radices(arithmetic: Arithmetic) -> &'static [u32] {
+pub fn radices(arithmetic: Arithmetic, hybrid: bool) -> &'static [u32] {
     match arithmetic {
         Arithmetic::Fp64 => &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18],
         // Longer ones make kernels that outgrow the instruction cache.
+        Arithmetic::Ntt if hybrid => &[2, 3, 4, 5, 7, 8, 9],
+        // The field of 2^31 - 1 has no fifth roots.
         Arithmetic::Ntt => &[2, 3, 4, 7, 8, 9],
     }
 }
@@ -57,6 +59,9 @@ pub enum Tiles {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     pub arithmetic: Arithmetic,
+    /// As in [`Size`].
+    #[serde(default)]
+    pub hybrid: bool,
     pub width: LinePlan,
     /// The radix of the third pass, or 1.
     pub middle: u32,
@@ -223,6 +228,7 @@ impl Plan {
     pub fn size(&self) -> Size {
         Size {
             arithmetic: self.arithmetic,
+            hybrid: self.hybrid,
             words: 2 * u64::from(self.column_length()) * u64::from(self.columns()),
         }
     }
@@ -319,8 +325,8 @@ impl Plan {
         let mut used = width.radices.iter().chain(&height.radices).chain([&self.middle]);
         let loads_all = |stage: &Stage| stage.loaded_powers().count() as u32 == stage.radix - 1;
         self.is_well_formed()
-            && used.all(|radix| *radix == 1 || radices(self.arithmetic).contains(radix))
-            && (self.arithmetic == Arithmetic::Fp64 || self.span().is_power_of_two())
+            && used.all(|radix| *radix == 1 || radices(self.arithmetic, self.hybrid).contains(radix))
+            && if self.arithmetic == Arithmetic::Fp64 { !self.hybrid } else { self.span().is_power_of_two() }
             && (self.tiles == Tiles::None || height.stages(Pass::Height)[0].stride.is_multiple_of(4))
             && (self.tiles != Tiles::Apart || self.can_tile_apart())
             && (self.columns() / self.runs()).is_multiple_of(width.lines)
@@ -341,6 +347,6 @@ impl Plan {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (size, shape) = (self.size(), self.shape_name());
-        write!(f, "{size} {shape} {}, groups of {}, {} carry", self.arithmetic, self.group(), self.carry)
+        write!(f, "{size} {shape} {}, groups of {}, {} carry", size.numbers_name(), self.group(), self.carry)
     }
 }

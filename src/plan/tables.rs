@@ -1,6 +1,6 @@
 //! The constant tables of a plan in one array, and the parts of its scratch buffer.
 
-use super::numbers::{Role, numbers};
+use super::numbers::Role;
 use super::walks::Dealt;
 use super::{Digits, Pass, Plan, Stage};
 
@@ -65,8 +65,7 @@ impl Plan {
     }
 
     pub fn table_layout(&self) -> TableLayout {
-        let factors =
-            |count: u32| u64::from(count) * numbers(self.arithmetic).factor_vectors() * VECTOR_BYTES;
+        let factors = |count: u32| u64::from(count) * self.numbers().factor_vectors() * VECTOR_BYTES;
         let of_stages =
             |pass: Pass, count: fn(&Stage) -> u32| factors(self.stages(pass).iter().map(count).sum());
         let own = of_stages(Pass::Height, Stage::own_factors) + factors(self.odd_roots());
@@ -184,12 +183,7 @@ fn common(plan: &Plan, pass: Pass, band: &[u32]) -> Vec<u64> {
             for block in 0..stage.twiddles {
                 let frequency =
                     if stage.mirrored { band[block as usize] } else { frequency(&stages[..index], block) };
-                numbers(plan.arithmetic).push_root(
-                    &mut table,
-                    (power * frequency).into(),
-                    order,
-                    Role::Forward,
-                );
+                plan.numbers().push_root(&mut table, (power * frequency).into(), order, Role::Forward);
             }
         }
     }
@@ -199,7 +193,7 @@ fn common(plan: &Plan, pass: Pass, band: &[u32]) -> Vec<u64> {
 /// Line by line. A line's transform evaluates it at the roots of order N / odd whose exponents are
 /// its own frequency plus the multiples of the number of lines' frequencies.
 fn own(plan: &Plan, rows: &[u64]) -> Vec<u64> {
-    let (stages, numbers, mut table) = (plan.stages(Pass::Height), numbers(plan.arithmetic), Vec::new());
+    let (stages, numbers, mut table) = (plan.stages(Pass::Height), plan.numbers(), Vec::new());
     let (width, odd, over) = (u64::from(plan.column_length()), plan.odd(), plan.odd_scale().into());
     let pieces = if plan.has_coprime_middle() { 1 } else { plan.middle };
     let (order, spacing) = (plan.size().words / u64::from(odd), width * u64::from(pieces));
@@ -238,7 +232,7 @@ fn middle(plan: &Plan, rows: &[u64]) -> Vec<u64> {
     let (order, mut table) = (u64::from(plan.column_length() * plan.middle), Vec::new());
     for power in (1..u64::from(plan.middle)).filter(|_| !plan.has_coprime_middle()) {
         for row in rows {
-            numbers(plan.arithmetic).push_root(&mut table, power * row, order, Role::Forward);
+            plan.numbers().push_root(&mut table, power * row, order, Role::Forward);
         }
     }
     table

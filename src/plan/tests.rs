@@ -39,7 +39,7 @@ fn k7_the_ladders_leave_no_exponent_out_and_have_a_size_to_move_up_to() {
 fn large_sizes_are_close_together() {
     for (arithmetic, from, percent) in [(Arithmetic::Fp64, 1 << 20, 108), (Arithmetic::Ntt, 1 << 18, 117)] {
         for pair in ladder(arithmetic).windows(2).filter(|pair| pair[0].words >= from) {
-            assert!(pair[1].words * 100 <= pair[0].words * percent, "{} and {}", pair[0], pair[1]);
+            assert!(pair[1].capacity() * 100 <= pair[0].capacity() * percent, "{} and {}", pair[0], pair[1]);
         }
     }
     assert_eq!(smallest_size(142_400_009, Arithmetic::Fp64).to_string(), "7.5M");
@@ -130,17 +130,21 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         (77_232_917, Arithmetic::Fp64, &[16, 16, 8], &[16, 8, 8]),
         (136_279_841, Arithmetic::Fp64, &[16, 16, 8], &[15, 16, 8]),
         (332_192_831, Arithmetic::Fp64, &[16, 16, 16], &[18, 16, 8]),
+        (65_000_011, Arithmetic::Ntt, &[8, 8, 8, 4], &[5, 3, 8, 4]),
         (77_232_917, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 4, 4, 4]),
-        (65_000_011, Arithmetic::Ntt, &[8, 4, 4, 8], &[7, 4, 8, 4]),
-        (100_000_007, Arithmetic::Ntt, &[8, 8, 8, 4], &[7, 3, 8, 4]),
-        (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[7, 4, 8, 4]),
+        (90_000_049, Arithmetic::Ntt, &[8, 8, 8, 4], &[5, 4, 8, 4]),
+        (100_000_007, Arithmetic::Ntt, &[8, 8, 8, 4], &[3, 8, 8, 4]),
+        (125_000_003, Arithmetic::Ntt, &[8, 8, 8, 4], &[7, 4, 8, 4]),
+        (136_279_841, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
         (150_000_029, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 8, 4, 4]),
-        (180_000_017, Arithmetic::Ntt, &[8, 8, 8, 4], &[9, 4, 8, 4]),
-        (332_192_831, Arithmetic::Ntt, &[8, 8, 8, 8], &[9, 4, 8, 4]),
+        (180_000_017, Arithmetic::Ntt, &[8, 8, 8, 4], &[5, 8, 8, 4]),
+        (332_192_831, Arithmetic::Ntt, &[8, 8, 8, 8], &[5, 8, 8, 4]),
     ] {
         let fitting = sizes(Exponent::new(exponent).unwrap(), arithmetic, None).unwrap();
-        let plan = plans(fitting.into_iter().take(4), H100, Grouping::Narrow, Carry::Short).swap_remove(0);
+        let plan = plans(fitting.into_iter().take(8), H100, Grouping::Narrow, Carry::Short).swap_remove(0);
         assert_eq!((&plan.width.radices[..], plan.middle, &plan.height.radices[..]), (width, 1, height));
+        let exact = [77_232_917, 150_000_029].contains(&exponent);
+        assert_eq!(plan.hybrid, arithmetic == Arithmetic::Ntt && !exact, "{exponent}");
         assert!(exponent != 77_232_917 || plan.tiles == Tiles::Apart, "{plan:?}");
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Word m starts at bit ceil(m * E / N).
 
-use super::{Plan, numbers};
+use super::Plan;
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
 use rug::integer::Order;
@@ -113,7 +113,7 @@ impl Digits {
     /// A `Weight` of the kernels. Its phase is rounded up, so that sums of a few stay in order.
     fn weight(self, plan: &Plan, word: u64, scale: u64, leading: bool) -> [u64; 3] {
         let r = self.start(word) * self.words - word * self.exponent.get();
-        let [forward, inverse] = numbers(plan.arithmetic).weight(r, self.words, scale, leading);
+        let [forward, inverse] = plan.numbers().weight(r, self.words, scale, leading);
         [forward, inverse, (r << 32).div_ceil(self.words)]
     }
 

@@ -12,7 +12,7 @@ use super::tuning::{self, TuningStore};
 use super::{arithmetic, explain};
 use crate::device::Device;
 use crate::engine::{Backend, Engine, EngineError, Notify, Result, Trouble};
-use crate::plan::{self, Arithmetic, Carry, MIN_EXPONENT, Plan};
+use crate::plan::{self, Arithmetic, Carry, MIN_EXPONENT, Plan, Size};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 
@@ -62,11 +62,10 @@ impl Gpu {
     /// What recovery chose for `exponent`, if that can still run.
     fn remembered(&self, exponent: Exponent) -> Option<Retreat> {
         let doubts = self.store.doubts();
-        doubts.retreat(exponent).filter(|&Retreat { arithmetic, words, .. }| {
-            self.builder.chooser().arithmetics().contains(&arithmetic)
-                && doubts.trust(arithmetic)
-                && plan::sizes(exponent, arithmetic, None)
-                    .is_ok_and(|all| all.iter().any(|size| size.words == words))
+        doubts.retreat(exponent).filter(|retreat| {
+            self.builder.chooser().arithmetics().contains(&retreat.arithmetic)
+                && doubts.trust(retreat.arithmetic)
+                && Size::all_for(exponent, retreat.arithmetic).contains(&retreat.size())
         })
     }
 
@@ -77,18 +76,20 @@ impl Gpu {
         tuned: Option<Variant>,
     ) -> Result<Box<dyn Engine>> {
         let retreat = self.remembered(exponent).filter(|retreat| retreat.arithmetic == arithmetic);
-        let least = retreat.map_or(0, |retreat| retreat.words);
+        let least = retreat.map_or(0, |retreat| retreat.size().capacity());
         let safest = self.store.doubts().need_safest(exponent);
         let mut request = self.builder.options.request.clone();
         request.fft =
             request.fft.filter(|spec| retreat.is_none() || spec.exceeds(least, exponent, arithmetic));
         let chooser = Chooser { request: &request, ..self.builder.chooser() };
         let mut sizes = chooser.sizes(exponent, arithmetic)?;
-        sizes.retain(|size| size.words >= least);
+        // FP32 stays out once recovery has left it.
+        let may_be_hybrid = retreat.is_none_or(|retreat| retreat.hybrid);
+        sizes.retain(|size| size.capacity() >= least && (may_be_hybrid || !size.hybrid));
         let first = match retreat {
             None => tuned.clone(),
             Some(retreat) => {
-                let smallest = chooser.variants(&sizes[..1]);
+                let smallest = chooser.variants(sizes.get(..1).unwrap_or_default());
                 tuned.clone().into_iter().chain(smallest).find(|variant| retreat.describes(&variant.plan))
             }
         };

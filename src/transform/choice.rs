@@ -10,7 +10,7 @@ use std::fmt;
 /// The group sizes that are tried, in order.
 pub const GROUPS: [u32; 4] = [512, 256, 128, 64];
 /// A slightly larger size may have a much better shape.
-const SIZES_COMPARED: usize = 4;
+const SIZES_COMPARED: usize = 8;
 /// In the order in which they stand in for one that fails.
 const ARITHMETICS: [Arithmetic; 2] = [Arithmetic::Ntt, Arithmetic::Fp64];
 
@@ -155,11 +155,15 @@ impl Chooser<'_> {
         narrow.into_iter().chain(allowed.map(Grouping::Filled)).collect()
     }
 
-    /// The best plan of each grouping; then, for a driver that takes none of them, the plainest kernels.
+    /// The best plan of each grouping; then, for a driver that takes none of them, the plainest kernels,
+    /// without FP32 if there is a choice.
     pub fn variants<'a>(&'a self, sizes: &'a [Size]) -> impl Iterator<Item = Variant> + 'a {
         let carry = self.request.carry.unwrap_or(Carry::Short);
         [false, true].into_iter().flat_map(move |plainest| {
-            let best = move |grouping| self.plans(sizes, grouping, carry).into_iter().next();
+            let best = move |grouping| {
+                let mut plans = self.plans(sizes, grouping, carry).into_iter();
+                plans.clone().find(|plan| plainest && !plan.hybrid).or_else(|| plans.next())
+            };
             let plans = self.groupings().into_iter().filter_map(best);
             plans.map(move |plan| self.device.variant(plan).safest_if(plainest))
         })

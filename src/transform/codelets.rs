@@ -156,6 +156,7 @@ impl Writer {
         match x.len() {
             2 => vec![self.add(&x[0], &x[1]), self.add(&x[0], &x[1].turned(2))],
             3 if !self.numbers.is_unitary() => self.three(x),
+            5 if !self.numbers.is_unitary() => self.five(x),
             7 if !self.numbers.is_unitary() => self.seven(x),
             3 | 5 | 7 | 11 | 13 => self.odd_prime(x),
             // In this order the integer sums need fewer reductions; in the other, FP64 fuses more.
@@ -200,6 +201,30 @@ impl Writer {
             self.sum(&x[0], &[x[2].turned(2), product.clone()]),
             self.sum(&x[0], &[x[1].turned(2), product.turned(2)]),
         ]
+    }
+
+    /// As `odd_prime`, in 4 products instead of 8 (Winograd, 1978): the two cosines add up to -1/2.
+    fn five(&mut self, x: &[Term]) -> Vec<Term> {
+        let numbers = self.numbers;
+        let sines = |a: i64, b: i64| numbers.waves(Wave::Sine, &[(1, a), (2, b)], 5, 1);
+        let [a, b] = [1, 2].map(|j| self.add(&x[j], &x[5 - j]));
+        let [u, v] = [1, 2].map(|j| self.add(&x[j], &x[5 - j].turned(2)));
+        let (total, apart, both) = (self.add(&a, &b), self.add(&a, &b.turned(2)), self.add(&u, &v));
+        let total = self.apply("reduce", &total, &[]);
+        let quarter = self.apply("quarter", &total, &[]);
+        let base = self.add(&x[0], &quarter.turned(2));
+        let swing = self.scale(&apart, &numbers.waves(Wave::Cosine, &[(1, 1), (2, -1)], 5, 2));
+        let shared = self.scale(&both, &sines(0, 1));
+        let halves = [
+            (swing.clone(), self.scale(&u, &sines(1, -1))),
+            (swing.turned(2), self.scale(&v, &sines(-1, -1))),
+        ];
+        let mut y = vec![self.add(&x[0], &total); 5];
+        for (k, (swing, own)) in (1..).zip(halves) {
+            let (even, odd) = (self.add(&base, &swing), self.add(&shared, &own));
+            (y[k], y[5 - k]) = (self.add(&even, &odd), self.add(&even, &odd.turned(2)));
+        }
+        y
     }
 
     /// As `odd_prime`, in 8 products instead of 18, for an arithmetic in which they cost far more

@@ -21,16 +21,21 @@ fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> LinePlan {
     LinePlan { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
 }
 
-fn plans() -> [Plan; 9] {
+fn plans() -> [Plan; 12] {
     use Arithmetic::{Fp64, Ntt};
     use Carry::{Long, Short};
     let plan = |arithmetic, width, middle, height, tiles, carry| Plan {
         arithmetic,
+        hybrid: false,
         width,
         middle,
         height,
         tiles,
         carry,
+    };
+    let hybrid = |width, middle, height, tiles, carry| Plan {
+        hybrid: true,
+        ..plan(Ntt, width, middle, height, tiles, carry)
     };
     [
         plan(Fp64, line(&[8, 4], 4, 1, true), 11, line(&[7, 9, 3], 64, 3, false), Tiles::None, Short),
@@ -49,6 +54,9 @@ fn plans() -> [Plan; 9] {
         plan(Ntt, line(&[4, 8, 4], 32, 1, false), 1, line(&[3, 8, 4, 4], 96, 1, true), Tiles::Apart, Short),
         plan(Fp64, line(&[4, 4], 4, 1, true), 1, line(&[3, 5, 8, 4], 128, 1, false), Tiles::Apart, Short),
         plan(Ntt, line(&[4, 4], 4, 1, true), 1, line(&[4, 2, 2], 8, 1, false), Tiles::Apart, Short),
+        hybrid(line(&[4, 8, 4], 32, 1, false), 1, line(&[5, 4, 4, 2], 40, 1, true), Tiles::Apart, Short),
+        hybrid(line(&[8, 8], 8, 1, true), 7, line(&[9, 4], 16, 1, false), Tiles::Neighbours, Long),
+        hybrid(line(&[8, 8, 8], 64, 2, false), 2, line(&[3, 8, 2], 16, 2, true), Tiles::None, Short),
     ]
 }
 
@@ -158,11 +166,33 @@ fn integers_without_an_odd_factor() {
 }
 
 #[test]
+fn hybrid_fused() {
+    holds(9);
+}
+
+#[test]
+fn hybrid_unfused() {
+    holds(10);
+}
+
+#[test]
+fn hybrid_with_a_middle_pass() {
+    holds(11);
+}
+
+#[test]
 fn the_plans_take_every_radix() {
-    for arithmetic in [Arithmetic::Fp64, Arithmetic::Ntt] {
+    for (arithmetic, hybrid) in [(Arithmetic::Fp64, false), (Arithmetic::Ntt, false), (Arithmetic::Ntt, true)]
+    {
         let of_plan = |plan: Plan| [plan.width.radices, plan.height.radices, vec![plan.middle]].concat();
-        let taken: Vec<u32> =
-            plans().into_iter().filter(|plan| plan.arithmetic == arithmetic).flat_map(of_plan).collect();
-        assert!(radices(arithmetic).iter().all(|radix| taken.contains(radix)), "{arithmetic}: {taken:?}");
+        let taken: Vec<u32> = plans()
+            .into_iter()
+            .filter(|plan| (plan.arithmetic, plan.hybrid) == (arithmetic, hybrid))
+            .flat_map(of_plan)
+            .collect();
+        assert!(
+            radices(arithmetic, hybrid).iter().all(|radix| taken.contains(radix)),
+            "{arithmetic}: {taken:?}"
+        );
     }
 }

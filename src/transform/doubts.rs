@@ -2,7 +2,7 @@
 //! the device's tuning; `docs/formats.md` gives the fields.
 
 use super::choice::Variant;
-use crate::plan::{Arithmetic, Carry, Plan};
+use crate::plan::{Arithmetic, Carry, Plan, Size};
 use crate::residue::Exponent;
 use serde::{Deserialize, Serialize};
 
@@ -25,14 +25,20 @@ pub struct Doubts {
 pub struct Retreat {
     pub exponent: u64,
     pub arithmetic: Arithmetic,
+    #[serde(default)]
+    pub hybrid: bool,
     pub words: u64,
     pub group: u32,
     pub safest: bool,
 }
 
 impl Retreat {
+    pub fn size(&self) -> Size {
+        Size { arithmetic: self.arithmetic, hybrid: self.hybrid, words: self.words }
+    }
+
     pub fn describes(&self, plan: &Plan) -> bool {
-        (plan.arithmetic, plan.size().words, plan.group()) == (self.arithmetic, self.words, self.group)
+        (plan.size(), plan.group()) == (self.size(), self.group)
     }
 }
 
@@ -55,9 +61,10 @@ impl Doubts {
 
     pub fn retreat_to(&mut self, exponent: Exponent, variant: &Variant) {
         let (exponent, plan) = (exponent.get(), &variant.plan);
-        let (arithmetic, words, group) = (plan.arithmetic, plan.size().words, plan.group());
+        let (Size { arithmetic, hybrid, words }, group) = (plan.size(), plan.group());
         self.retreats.retain(|retreat| retreat.exponent != exponent);
-        self.retreats.insert(0, Retreat { exponent, arithmetic, words, group, safest: variant.is_safest() });
+        self.retreats
+            .insert(0, Retreat { exponent, arithmetic, hybrid, words, group, safest: variant.is_safest() });
         self.retreats.truncate(RETREATS_KEPT);
     }
 }

@@ -8,7 +8,7 @@ use super::kernels::Kernels;
 use super::options::Options;
 use crate::device::{Buffer, Context, Device, KernelTime, LaunchQueue};
 use crate::engine::{Description, Engine, EngineError, Notify, Prepared, Register, Result, Snapshot, Step};
-use crate::plan::{Arithmetic, Carry, Digits, Pass, Plan, VECTOR_BYTES, numbers};
+use crate::plan::{Arithmetic, Carry, Digits, Pass, Plan, VECTOR_BYTES};
 use crate::residue::{Exponent, Residue};
 use std::sync::Arc;
 
@@ -338,7 +338,7 @@ impl Engine for DeviceEngine {
         let offset = self.plan.scratch_layout().roundoff * VECTOR_BYTES;
         let records: Vec<u32> = self.queue.read(&self.scratch, offset, self.plan.column_groups() as usize)?;
         self.clear_records()?;
-        Ok(records.into_iter().max().map(|worst| numbers(self.plan.arithmetic).roundoff(worst)))
+        Ok(records.into_iter().max().map(|worst| self.plan.numbers().roundoff(worst)))
     }
 }
 

@@ -60,7 +60,8 @@ pub fn safer_variants(
     let (plan, sizes) = (&last.plan, |arithmetic| plan::sizes(exponent, arithmetic, None));
     let chooser = Chooser { request: &Request { carry: Some(plan.carry), ..Request::default() }, ..asked };
     let mut sizes_on = sizes(plan.arithmetic).unwrap_or_default();
-    sizes_on.retain(|size| size.words >= plan.size().words);
+    // Any step from a hybrid size leaves FP32 behind, in case that is the trouble.
+    sizes_on.retain(|&size| size == plan.size() || !size.hybrid && size.capacity() > plan.size().capacity());
     let of_size = |step| sizes_on.get(step..=step).into_iter().flat_map(|size| chooser.variants(size));
     let larger = (1..3).flat_map(of_size);
     let variants: Vec<Variant> = match (trouble, last.is_safest()) {
@@ -76,7 +77,8 @@ pub fn safer_variants(
             others.retain(|&other| opened.iter().all(|opened| opened.plan.arithmetic != other));
             others.retain(|&other| doubts.trust(other));
             let sizes: Vec<_> = others.into_iter().flat_map(sizes).collect();
-            sizes.iter().flat_map(|sizes| chooser.variants(sizes)).collect()
+            let exact = larger.filter(|_| plan.hybrid);
+            exact.chain(sizes.iter().flat_map(|sizes| chooser.variants(sizes))).collect()
         }
     };
     let doubted = trouble != Trouble::Roundoff || last.is_safest();

@@ -2,7 +2,7 @@
 //! `cl/`. The text does not depend on the exponent.
 
 use super::codelets;
-use crate::plan::{Arithmetic, Carry, Pass, Plan, Stage, Tiles, numbers};
+use crate::plan::{Arithmetic, Carry, Pass, Plan, Stage, Tiles};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
@@ -116,7 +116,7 @@ impl Text {
 
 fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     let (pass, mut text) = (unit.pass(), Text::default());
-    let (line, numbers) = (plan.line(pass), numbers(plan.arithmetic));
+    let (line, numbers) = (plan.line(pass), plan.numbers());
     text.push(&format!("// {plan}\n"));
     text.numbers(&[
         ("NVIDIA", target.nvidia.unwrap_or(0)),
@@ -173,8 +173,8 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     match plan.arithmetic {
         Arithmetic::Fp64 => text.push(file!("arith/fp64.cl")),
         Arithmetic::Ntt => {
-            text.push(file!("arith/gf31.cl"));
             text.push(file!("arith/gf61.cl"));
+            text.push(if plan.hybrid { file!("arith/fp32.cl") } else { file!("arith/gf31.cl") });
             text.push(file!("arith/ntt.cl"));
         }
     }
@@ -224,7 +224,7 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
     let (line, stages) = (plan.line(pass), plan.stages(pass));
     let own: u32 = stages.iter().map(Stage::own_factors).sum();
     text.numbers(&[("ODD_ROOTS_AT", own), ("OWN_FACTORS", own + plan.odd_roots())]);
-    let reciprocal = numbers(plan.arithmetic).reciprocal(plan.odd_scale().into());
+    let reciprocal = plan.numbers().reciprocal(plan.odd_scale().into());
     text.define("RESCALE(a)", format_args!("scale(a, {reciprocal})"));
     text.define("FIRST(name)", "name##_0");
     text.define("LAST(name)", format_args!("name##_{}", stages.len() - 1));

@@ -1,6 +1,6 @@
 //! K5 and K6: a plan earns trust by a trial, and recovery doubts the plan before the card.
 
-use crate::common::{Folder, Run, assert_right, ll_at, res64};
+use crate::common::{Folder, Run, assert_right, ll_at, prp_at, res64};
 use crate::shim::{launched, through_shim};
 
 const PRP: &str = "PRP=1,2,9973,-1\n";
@@ -155,4 +155,13 @@ fn stored_doubts_are_followed() {
     folder.write("owl-tune.json", include_str!("fixtures/owl-tune-1-doubts.json").replace("DEVICE", device));
     let run = through_shim(&folder, "-prp 9973 -iters 1", &[]);
     run.exits(0).says("fp64, since ntt has given wrong").says("FFT: 1K").says("long carry");
+}
+
+#[test]
+fn k7_round_off_in_fp32_moves_to_exact_numbers_for_good() {
+    let (folder, flags) = (Folder::new(), "-arith ntt -prp 560017 -block 20 -log 20 -iters 60");
+    let run = with_faults(&folder, flags, "roundoff:data:30");
+    run.exits(0).says("ntt+fp32, groups").says(" ntt, groups").says(&res64(&prp_at(560_017, 60)));
+    let run = through_shim(&folder, flags, &[]);
+    run.exits(0).says(KEEPS).never_says("fp32").says(&res64(&prp_at(560_017, 120)));
 }

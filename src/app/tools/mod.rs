@@ -107,7 +107,7 @@ pub fn sizes(setup: &Setup) -> Result<()> {
             let bits = format!("{:.2} to {:.2}", size.min_bits_per_word(), size.max_bits_per_word());
             (setup.print)(&format!(
                 "{:<10} {name:>8} {smallest:>11} {largest:>11}  {bits}",
-                arithmetic.to_string()
+                size.numbers_name()
             ));
         }
     }

@@ -27,7 +27,7 @@ pub fn roe(setup: &Setup, device: &Device, exponents: &[Exponent], iters: Option
         options.request.arithmetic = Some(arithmetic);
         for size in sizes.into_iter().take_while(|_| !setup.is_stopped()) {
             let shape = forced.as_ref().and_then(|spec| spec.shape(size));
-            let spec = shape.map_or(FftSpec::Size(size.words), |sides| FftSpec::Shape(sides.to_vec()));
+            let spec = shape.map_or(FftSpec::Only(size), |sides| FftSpec::Shape(sides.to_vec()));
             options.request.fft = Some(spec);
             let mut gpu = Gpu::new(device.clone(), options.clone(), std::sync::Arc::new(|_| {}));
             for exponent in ends(size) {

@@ -1,0 +1,67 @@
+// The small part of a value in ntt.cl: a complex number in single precision, held as its bits.
+// gf31.cl defines the same types and `small_` functions.
+//
+// The big field gives a product's low 61 bits exactly, so this transform only has to come within
+// 2^60 of it. That allows 16 more bits in a word than FP64 does, at a fraction of gf31.cl's cost.
+
+#define SMALL_ZERO 0x80000000u // negative, so that it vanishes from a sum
+#define STAGGERED 0
+
+typedef float2 SmallConstant;
+
+INLINE uint small_add(uint a, uint b) { return as_uint(as_float(a) + as_float(b)); }
+INLINE uint small_sub(uint a, uint b) { return as_uint(as_float(a) - as_float(b)); }
+INLINE uint small_negate_if(uint x, bool flip) { return as_uint(as_float(x) * (flip ? -1.0f : 1.0f)); }
+INLINE uint small_root_half(uint x) { return as_uint(as_float(x) * M_SQRT1_2_F); }
+INLINE uint small_quarter(uint x) { return as_uint(as_float(x) * 0.25f); }
+
+// ---- Products. The compiler fuses them where that is fast; `fma` takes 16 times as long on an HD 7850.
+
+INLINE uint small_multiplier(uint x) { return x; }
+INLINE uint small_of_multiplier(uint x) { return x; }
+
+INLINE uint2 times32(uint2 bits, float2 w) {
+  float2 a = as_float2(bits);
+  return as_uint2((float2)(a.x * w.x - a.y * w.y, a.y * w.x + a.x * w.y));
+}
+
+INLINE uint2 small_scale(uint2 a, SmallConstant by) {
+  if (by.y == 0) return as_uint2(as_float2(a) * by.x);
+  if (by.x == 0) return as_uint2(as_float2(a.yx) * (float2)(-by.y, by.y));
+  return times32(a, by);
+}
+
+INLINE uint2 small_mul(uint2 a, uint2 w) { return times32(a, as_float2(w)); }
+INLINE uint2 small_mul_conjugate(uint2 a, uint2 w) { return times32(a, (float2)(as_float(w.x), -as_float(w.y))); }
+
+// w times a root close to 1. The table holds that root minus 1, which keeps its low bits.
+INLINE uint2 small_corrected(uint2 w, uint2 by) { return as_uint2(as_float2(w) + as_float2(small_mul(w, by))); }
+
+INLINE uint2 small_sqr(uint2 bits) {
+  float2 a = as_float2(bits);
+  return as_uint2((float2)(a.x * a.x - a.y * a.y, (a.x + a.x) * a.y));
+}
+
+// ---- Words. A weight is 2^(phase / 2^32), and its inverse also divides by 2^61 and the transform's scale.
+
+INLINE uint2 small_weight_product(uint2 a, uint a_phase, uint2 b, uint b_phase) {
+  float2 product = as_float2(a) * as_float2(b);
+  return as_uint2(a_phase + b_phase < a_phase ? product * (float2)(0.5f, 2.0f) : product);
+}
+
+// A word has at most 37 bits, and its last six are lost in rounding anyway. The weight makes up for the shift.
+INLINE uint small_weigh(long word, uint forward) {
+  return as_uint(as_int(funnel_right(halves(word).x, halves(word).y, 6)) * as_float(forward));
+}
+
+// The spacing of floats is 1 here: adding this rounds, and leaves the integer in the low bits.
+#define ROUNDER 0x1.8p23f
+
+// The multiple of P61 that `big` lacks. `worst` is the largest rounding error, and NaN raises it most.
+// It is taken from the unrounded product, in which a number too large to have a fraction still shows one.
+INLINE int missing_multiple(ulong big, uint small, uint inverse, uint *worst) {
+  float above_one = as_float(as_uint(1.0f) + (halves(big).y >> 6)); // 1 + big / 2^61
+  float rounded = fma(as_float(small), as_float(inverse), -above_one) + ROUNDER;
+  *worst = max(*worst, as_uint(fabs(fma(as_float(small), as_float(inverse), ROUNDER - rounded) - above_one)));
+  return as_int(rounded) - as_int(ROUNDER - 1);
+}
