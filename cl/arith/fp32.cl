@@ -20,33 +20,40 @@ INLINE uint small_quarter(uint x) { return as_uint(as_float(x) * 0.25f); }
 INLINE uint small_multiplier(uint x) { return x; }
 INLINE uint small_of_multiplier(uint x) { return x; }
 
-INLINE uint2 times32(uint2 bits, float2 w) {
-  float2 a = as_float2(bits);
-  return as_uint2((float2)(a.x * w.x - a.y * w.y, a.y * w.x + a.x * w.y));
+// Oclgrind 21.10 crashes on what the compiler makes of operations on whole vectors.
+INLINE uint2 bits_of(float x, float y) { return (uint2)(as_uint(x), as_uint(y)); }
+
+INLINE uint2 times32(uint2 a, float c, float d) {
+  float x = as_float(a.x), y = as_float(a.y);
+  return bits_of(x * c - y * d, y * c + x * d);
 }
 
 INLINE uint2 small_scale(uint2 a, SmallConstant by) {
-  if (by.y == 0) return as_uint2(as_float2(a) * by.x);
-  if (by.x == 0) return as_uint2(as_float2(a.yx) * (float2)(-by.y, by.y));
-  return times32(a, by);
+  if (by.y == 0) return bits_of(as_float(a.x) * by.x, as_float(a.y) * by.x);
+  if (by.x == 0) return bits_of(as_float(a.y) * -by.y, as_float(a.x) * by.y);
+  return times32(a, by.x, by.y);
 }
 
-INLINE uint2 small_mul(uint2 a, uint2 w) { return times32(a, as_float2(w)); }
-INLINE uint2 small_mul_conjugate(uint2 a, uint2 w) { return times32(a, (float2)(as_float(w.x), -as_float(w.y))); }
+INLINE uint2 small_mul(uint2 a, uint2 w) { return times32(a, as_float(w.x), as_float(w.y)); }
+INLINE uint2 small_mul_conjugate(uint2 a, uint2 w) { return times32(a, as_float(w.x), -as_float(w.y)); }
 
 // w times a root close to 1. The table holds that root minus 1, which keeps its low bits.
-INLINE uint2 small_corrected(uint2 w, uint2 by) { return as_uint2(as_float2(w) + as_float2(small_mul(w, by))); }
+INLINE uint2 small_corrected(uint2 w, uint2 by) {
+  uint2 change = small_mul(w, by);
+  return (uint2)(small_add(w.x, change.x), small_add(w.y, change.y));
+}
 
-INLINE uint2 small_sqr(uint2 bits) {
-  float2 a = as_float2(bits);
-  return as_uint2((float2)(a.x * a.x - a.y * a.y, (a.x + a.x) * a.y));
+INLINE uint2 small_sqr(uint2 a) {
+  float x = as_float(a.x), y = as_float(a.y);
+  return bits_of(x * x - y * y, (x + x) * y);
 }
 
 // ---- Words. A weight is 2^(phase / 2^32), and its inverse also divides by 2^61 and the transform's scale.
 
 INLINE uint2 small_weight_product(uint2 a, uint a_phase, uint2 b, uint b_phase) {
-  float2 product = as_float2(a) * as_float2(b);
-  return as_uint2(a_phase + b_phase < a_phase ? product * (float2)(0.5f, 2.0f) : product);
+  float forward = as_float(a.x) * as_float(b.x), inverse = as_float(a.y) * as_float(b.y);
+  bool wraps = a_phase + b_phase < a_phase;
+  return bits_of(wraps ? forward * 0.5f : forward, wraps ? inverse * 2 : inverse);
 }
 
 // A word has at most 37 bits, and its last six are lost in rounding anyway. The weight makes up for the shift.

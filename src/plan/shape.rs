@@ -60,7 +60,7 @@ pub enum Tiles {
 pub struct Plan {
     pub arithmetic: Arithmetic,
     /// As in [`Size`].
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hybrid: bool,
     pub width: LinePlan,
     /// The radix of the third pass, or 1.
