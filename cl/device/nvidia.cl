@@ -13,6 +13,7 @@ INLINE ulong2 load_data16(global const ulong2 *p) {
 }
 
 #define STORE_PAIR(p, pair) (*(p) = (pair))
+INLINE ulong to_store(uint2 x) { return from_halves(x); }
 INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
 

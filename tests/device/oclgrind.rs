@@ -10,9 +10,8 @@ const OLD_ATOMICS: &str = "-cl-std=CL1.2 -Datomic_uint=uint -Datomic_load_explic
 /// Opening the engine launches each kernel; `shape` has a middle pass and fills the group.
 fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32, carry: &str) {
     let (folder, family) = (Folder::new(), arithmetic.trim_end_matches("+fp32"));
-    let flags = format!(
-        "-device 0 -prp {exponent} -iters 1 -arith {family} -fft {shape} -wg {group} -carry {carry}"
-    );
+    let flags =
+        format!("-device 0 -prp {exponent} -iters 1 -arith {family} -fft {shape} -wg {group} -carry {carry}");
     let mut command = folder.command(&flags);
     command.env("OPENCL_DYLIB_PATH", "/usr/lib/oclgrind/liboclgrind-rt.so");
     // Oclgrind's exit status says nothing; its log does.
