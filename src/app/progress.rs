@@ -112,14 +112,13 @@ impl Observer for Display {
         };
         let (lead, iteration) = (&self.lead, progress.iteration);
         let share = percent(iteration, progress.total);
-        // In P-1 the client tells the stage by the tag, so the mark comes later.
-        let verdict = if mark == Mark::Unchecked { String::new() } else { format!(" {letters}") };
+        let figures = format!("{iteration:9} {share:6.2}% {res64:016x}");
         let mut line = match progress.stage {
-            None => format!("{lead}{letters} {iteration:9} {share:6.2}% {res64:016x}"),
-            Some(1) => format!("{lead}{tag} {iteration:9} {share:6.2}% {res64:016x}{verdict}"),
-            Some(_) => {
-                format!("{lead}{tag} {iteration}/{}: {share:6.2}% {res64:016x}{verdict}", progress.total)
-            }
+            // The client tells stage 1 by its tag, so the mark comes later.
+            Some(1) if mark != Mark::Unchecked => format!("{lead}{tag} {figures} {letters}"),
+            // It takes `P2` for the progress of every assignment, unless the usual shape names the exponent too.
+            Some(2) => format!("{lead}P2 {iteration}/{}: M{lead}{letters} {figures}", progress.total),
+            _ => format!("{lead}{letters} {figures}"),
         };
         if !progress.per_iteration.is_zero() {
             let speed = microseconds(progress.per_iteration).max(1.0);

@@ -3,9 +3,14 @@
 //! A line is run only if every field is understood. Whatever could mean two tests is an error that
 //! names the cause.
 
+mod factoring;
+
+pub use factoring::with_p1_done;
+
 use super::text::{TextLine, excerpt, is_blank, is_typographic_dash};
 use crate::job::{Factoring, Job, Kind, ResidueType, divides};
 use crate::residue::{Exponent, MAX_EXPONENT};
+use factoring::{depth, owed, pfactor, pminus1, prefix_of, tests_saved, without_bounds};
 use rug::Integer;
 
 /// The longest work line. A comment may be of any length.
@@ -108,33 +113,6 @@ fn without_note(text: &str) -> Result<&str, String> {
     Ok(work)
 }
 
-/// Takes gpuOwl's `B1=n,B2=n;` off the front.
-fn without_bounds(text: &str) -> (&str, Option<&str>) {
-    let is_bound = |bound: &str| {
-        bound.split_once('=').is_some_and(|(name, value)| {
-            ["B1", "B2"].contains(&name.trim().to_ascii_uppercase().as_str()) && is_digits(value.trim())
-        })
-    };
-    match text.split_once(';') {
-        Some((bounds, rest)) if bounds.split(',').all(is_bound) => (rest.trim(), Some(bounds)),
-        _ => (text, None),
-    }
-}
-
-/// A bound of 0 is none.
-fn prefix_of(bounds: &str) -> Result<Factoring, String> {
-    let mut asked = Factoring::default();
-    for (name, value) in bounds.split(',').filter_map(|bound| bound.split_once('=')) {
-        let name = name.trim().to_ascii_uppercase();
-        let (bound, value) =
-            (if name == "B1" { &mut asked.b1 } else { &mut asked.b2 }, whole(value.trim(), &name)?);
-        if std::mem::replace(bound, Some(value).filter(|&value| value > 0)).is_some() {
-            return Err(format!("it gives {name} twice"));
-        }
-    }
-    Ok(asked)
-}
-
 fn parse_assignment(keyword: &str, text: &str, prefix: Option<Factoring>) -> Result<Work, String> {
     let not_ours = |kind| Err(format!("{kind} is work for another program"));
     let parse_fields = match keyword.to_ascii_lowercase().as_str() {
@@ -228,21 +206,6 @@ fn hint(field: Option<&&str>, what: &str, most: f64) -> Result<Option<f64>, Stri
     }
 }
 
-fn depth(field: Option<&&str>) -> Result<Option<u32>, String> {
-    Ok(hint(field, "the trial factoring depth", MOST_BITS)?.map(|bits| bits as u32))
-}
-
-/// In thousandths.
-fn tests_saved(field: Option<&&str>) -> Result<Option<u32>, String> {
-    Ok(hint(field, "tests_saved", MOST_TESTS_SAVED)?.map(|tests| (tests * 1000.0).ceil() as u32))
-}
-
-/// The P-1 before a test. Where the line does not say what that would save, bounds ask for it.
-fn owed(prefix: Option<Factoring>, depth: Option<u32>, tests_saved: Option<u32>) -> Option<Factoring> {
-    let is_owed = tests_saved.map_or(prefix.is_some(), |saved| saved > 0);
-    is_owed.then(|| Factoring { depth, tests_saved, ..prefix.unwrap_or_default() })
-}
-
 fn prp(
     aid: Option<String>,
     fields: &[&str],
@@ -296,47 +259,6 @@ fn ll(
     let owed = owed(prefix, depth(options.first())?, is_done.map(|is_done| if is_done { 0 } else { 1000 }));
     Ok(Work { job: Job { exponent, kind: Kind::Ll, aid }, owed })
 }
-
-fn pfactor(
-    aid: Option<String>,
-    fields: &[&str],
-    factors: Vec<Integer>,
-    prefix: Option<Factoring>,
-) -> Result<Work, String> {
-    let (exponent, options @ ([] | [_] | [_, _])) = number(fields)? else {
-        return Err(wrong_fields("Pfactor=[ID,]1,2,E,-1,bits,tests_saved[,\"factors\"]"));
-    };
-    let (depth, tests_saved) =
-        (depth(options.first())?, tests_saved(options.get(1))?.filter(|&saved| saved > 0));
-    let kind = Kind::Pm1(Factoring { depth, tests_saved, factors, ..prefix.unwrap_or_default() });
-    Ok(Work { job: Job { exponent, kind, aid }, owed: None })
-}
-
-fn pminus1(
-    aid: Option<String>,
-    fields: &[&str],
-    factors: Vec<Integer>,
-    prefix: Option<Factoring>,
-) -> Result<Work, String> {
-    let [k, b, n, c, b1, b2, options @ ..] = fields else { return Err(wrong_fields(PMINUS1)) };
-    if options.len() > 2 {
-        return Err(wrong_fields(PMINUS1));
-    }
-    if prefix.is_some() {
-        return Err("a Pminus1 line has bounds of its own: take away the B1= and B2= before it".into());
-    }
-    let (exponent, b1) = (mersenne(k, b, n, c)?, whole(b1, "B1")?);
-    let b2 = match whole(b2, "B2")? {
-        0 => b1.saturating_mul(100),
-        b2 => b2.max(b1),
-    };
-    let b2_start = options.get(1).map_or(Ok(0), |start| whole(start, "the start of stage 2"))?;
-    let (b1, b2, depth) = (Some(b1), Some(b2), depth(options.first())?);
-    let kind = Kind::Pm1(Factoring { b1, b2, b2_start, depth, tests_saved: None, factors });
-    Ok(Work { job: Job { exponent, kind, aid }, owed: None })
-}
-
-const PMINUS1: &str = "Pminus1=[ID,]1,2,E,-1,B1,B2[,bits[,B2_start]][,\"factors\"]";
 
 fn cert(
     aid: Option<String>,
@@ -414,22 +336,6 @@ pub fn format(job: &Job) -> String {
             format!("PRP={aid},1,2,{exponent},-1,99,0,3,{}{factors}", residue_type.number())
         }
     }
-}
-
-/// A test's line once its P-1 is done: without bounds, with `tests_saved` 0 or `p1_done` 1, and otherwise
-/// as it was typed. `None` if it owes nothing.
-pub fn with_p1_done(text: &str) -> Option<String> {
-    let Work { job, owed: Some(_) } = parse_text(text).ok()? else { return None };
-    let (text, done) = (without_bounds(text).0, if job.kind == Kind::Ll { "1" } else { "0" });
-    // The parser knows which field it is.
-    let with_field_done = |(comma, _): (usize, &str)| {
-        let field = text[comma + 1..].trim_start_matches(is_blank);
-        let rest = field.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-        format!("{}{done}{rest}", &text[..text.len() - field.len()])
-    };
-    let mut edits = std::iter::once(text.to_owned()).chain(text.match_indices(',').map(with_field_done));
-    let wanted = Ok(Work { job: job.clone(), owed: None });
-    Some(edits.find(|edit| parse_text(edit) == wanted).unwrap_or_else(|| format(&job)))
 }
 
 #[cfg(test)]

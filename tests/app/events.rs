@@ -42,6 +42,19 @@ fn results_and_primes_reach_the_program_and_no_shell_reads_its_name() {
 }
 
 #[test]
+fn a_factor_is_an_event() {
+    let folder = Folder::with_work("Pminus1=1,2,1277,-1,9,9\nPminus1=1,2,9733,-1,243,243\n");
+    program(&folder, "tell", RECORDER);
+    folder.run("-device cpu -onEvent tell").exits(0);
+    let events = heard(&folder, 3);
+    assert_eq!(
+        events.iter().map(|event| &event["event"]).collect::<Vec<_>>(),
+        ["result", "factor", "result"]
+    );
+    assert_eq!((&events[1]["factors"], &events[1]["result"]), (&json!(["2932747561"]), &folder.results()[1]));
+}
+
+#[test]
 fn a_slow_broken_or_missing_program_holds_up_nothing() {
     let cases = [("slow", "result written"), ("broken", "exit status: 7"), ("missing", "no such program")];
     for (name, message) in cases {

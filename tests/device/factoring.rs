@@ -1,7 +1,7 @@
-//! Stage 2 of P-1 where the device matters: both widths, and refused memory.
+//! Stage 2 of P-1 where the device matters: both widths, the top of a size, and refused memory.
 
-use crate::common::Folder;
-use crate::shim::{launched, launches, through_shim};
+use crate::common::{Folder, Run, mersenne};
+use crate::shim::{groups, launched, through_shim};
 
 const LINE: &str = "Pminus1=1,2,11239,-1,1000,8663";
 
@@ -22,22 +22,44 @@ fn a_test_does_not_build_the_kernels_of_stage_2() {
     assert!(launched(&folder, "multiply") && !folder.text("driver.log").contains("multiply_difference"));
 }
 
+/// The res64 at the end of each stage.
+fn stage_ends(run: &Run) -> Vec<String> {
+    let ends =
+        run.exits(0).output.lines().filter_map(|line| Some(line.split_once("100.00% ")?.1[..16].into()));
+    let ends: Vec<String> = ends.collect();
+    assert_eq!(ends.len(), 2, "{}", run.output);
+    ends
+}
+
 #[test]
 fn both_stages_agree_with_gmp_at_both_widths() {
-    let stage_ends = |device: &str| {
-        let folder = Folder::new();
-        let run = through_shim(&folder, &format!("{device} -pm1 756839 -B1 5 -B2 40 -block 10"), &[]);
-        let ends = run
-            .exits(0)
-            .output
-            .lines()
-            .filter_map(|line| Some(line.split_once("100.00% ")?.1[..16].to_owned()));
-        let width = launches(&folder).into_iter().find(|launch| launch.kernel == "multiply_difference");
-        (ends.collect::<Vec<_>>(), width.map(|launch| launch.group))
-    };
-    let (expected, _) = stage_ends("-device cpu");
-    assert_eq!(expected.len(), 2);
+    let work = "-pm1 756839 -B1 5 -B2 40 -block 10";
+    let expected = stage_ends(&Folder::new().run(&format!("-device cpu {work}")));
     for group in [512, 256] {
-        assert_eq!(stage_ends(&format!("-arith ntt -wg {group}")), (expected.clone(), Some(group)));
+        let folder = Folder::new();
+        assert_eq!(
+            stage_ends(&through_shim(&folder, &format!("-arith ntt -wg {group} {work}"), &[])),
+            expected
+        );
+        assert!(launched(&folder, "multiply_difference") && groups(&folder).last() == Some(&group));
+    }
+}
+
+#[test]
+fn k7_a_difference_fits_at_the_top_of_a_size() {
+    for arithmetic in ["fp64", "ntt"] {
+        let size = format!("-arith {arithmetic} -fft 0.5K");
+        let ends = through_shim(&Folder::new(), &format!("{size} -roe -iters 20"), &[]).output;
+        let top = ends
+            .lines()
+            .filter_map(|line| line.split_once(": round-off")?.0.parse::<u32>().ok())
+            .max()
+            .unwrap();
+        // With such a factor, stage 1 would end the work.
+        let known =
+            if mersenne(top).is_divisible_u(2 * top + 1) { (2 * top + 1).to_string() } else { String::new() };
+        let folder = || Folder::with_work(format!("Pminus1=1,2,{top},-1,2,1020000,60,1000000,\"{known}\""));
+        let run = through_shim(&folder(), &size, &[]);
+        assert_eq!(stage_ends(run.never_says("safer plan")), stage_ends(&folder().run("-device cpu")));
     }
 }

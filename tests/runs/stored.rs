@@ -79,3 +79,30 @@ fn prpll_s_folders_are_resumed() {
     let ll = copy_of(&data.join("prpll/ll-in-progress"));
     on_cpu(&ll, "-ll 3021377 -iters 1").exits(0).says("resuming at iteration 100000").never_says("failed");
 }
+
+#[test]
+fn a_p1_of_0_2_0_goes_on_in_either_stage() {
+    for (name, iteration) in [("pm1-stage1", 500), ("pm1-stage2", 100)] {
+        let folder = fixture_of("0.2.0", name);
+        on_cpu(&folder, "").exits(0).says(&format!("resuming at iteration {iteration}"));
+        crate::factoring::two_stages().0.assert_gives(&folder.result());
+    }
+}
+
+#[test]
+fn a_p1_result_of_0_2_0_is_handed_in_once_and_settles_its_line() {
+    let folder = fixture_of("0.2.0", "pm1-finished");
+    on_cpu(&folder, "-noPm1").exits(0).never_says("engine");
+    assert_eq!(
+        (&folder.result()["factors"][0], folder.text("worktodo.txt").as_str()),
+        (&"2932747561".into(), "")
+    );
+    finish(&fixture_of("0.2.0", "pm1-reported"), "").says("clearing up after P-1").never_says("starting P-1");
+}
+
+#[test]
+fn an_ll_test_of_0_2_0_keeps_safe() {
+    finish(&fixture_of("0.2.0", "ll-safe"), "")
+        .says("resuming at iteration 500")
+        .says("all of this test ran");
+}

@@ -188,7 +188,7 @@ impl Pm1<'_> {
             first: stage2::first(self.exponent),
             shifted: false,
             catches_every_error: false,
-            tag: "P2",
+            tag: "  ",
         };
         driver.monitor.enter_stage(2);
         driver.run(&outline, settings, |run, from| Stage2::load(run, base, bounds, from, gcd).map(Some))
