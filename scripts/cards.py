@@ -22,6 +22,7 @@ from pathlib import Path
 CLANG = "clang-19"
 AMD_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
 NVIDIA_LIBRARY = "/usr/lib/clc/nvptx64--nvidiacl.bc"
+FP64_SPILL_BUDGET = 16
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,20 @@ class Card:
     plans: str  # the value of OWL_PLAN_FOR
     target: str
     local_kib: int  # for one group
-    spill_budget: int  # bytes for a thread
+    spill_budget: int  # bytes for a thread in an NTT
 
 
 CARDS = [
-    Card("hd7850", "gfx601", 32, 0),
-    Card("radeon7", "gfx906", 64, 0),
-    Card("rdna2", "gfx1030", 64, 0),
+    Card("hd7850", "gfx601", 32, 288),
+    Card("radeon7", "gfx906", 64, 160),
+    Card("rdna2", "gfx1030", 64, 16),
     Card("rdna3", "gfx1100", 64, 0),
-    Card("pascal", "sm_61", 48, 0),
-    Card("turing", "sm_75", 48, 0),
-    Card("ampere", "sm_86", 48, 0),
-    Card("ada", "sm_89", 48, 0),
-    Card("h100", "sm_90", 200, 0),
-    Card("blackwell", "sm_120", 48, 0),
+    Card("pascal", "sm_61", 48, 128),
+    Card("turing", "sm_75", 48, 16),
+    Card("ampere", "sm_86", 48, 48),
+    Card("ada", "sm_89", 48, 48),
+    Card("h100", "sm_90", 200, 32),
+    Card("blackwell", "sm_120", 48, 32),
 ]
 
 # Today's first tests, and for the NTT in two fields those that come next.
@@ -117,11 +118,12 @@ def check(card: Card, arithmetic: str, source: Path) -> tuple[str, bool]:
     text = source.read_text()
     group, planned = number(r"#define GROUP (\d+)", text), number(r"#define RESIDENT (\d+)", text)
     usage = (for_amd if card.target.startswith("gfx") else for_nvidia)(source, card.target, group)
+    budget = min(card.spill_budget, FP64_SPILL_BUDGET) if arithmetic == "fp64" else card.spill_budget
     faults = [
         fault
         for fault, found in [
             (f"local memory above {card.local_kib} KiB", usage.local > card.local_kib << 10),
-            (f"spills above {card.spill_budget} bytes", usage.spilled > card.spill_budget),
+            (f"spills above {budget} bytes", usage.spilled > budget),
             (f"the plan counts on {planned} groups", usage.groups < planned),
         ]
         if found

@@ -50,10 +50,9 @@ INLINE uint2 small_sqr(uint2 a) {
 
 // ---- Words. A weight is 2^(phase / 2^32), and its inverse also divides by 2^61 and the transform's scale.
 
-INLINE uint2 small_weight_product(uint2 a, uint a_phase, uint2 b, uint b_phase) {
-  float forward = as_float(a.x) * as_float(b.x), inverse = as_float(a.y) * as_float(b.y);
-  bool wraps = a_phase + b_phase < a_phase;
-  return bits_of(wraps ? forward * 0.5f : forward, wraps ? inverse * 2 : inverse);
+INLINE uint small_weight_product(uint a, uint a_phase, uint b, uint b_phase, bool inverse) {
+  float product = as_float(a) * as_float(b);
+  return as_uint(a_phase + b_phase < a_phase ? product * (inverse ? 2.0f : 0.5f) : product);
 }
 
 // A word has at most 37 bits, and its last six are lost in rounding anyway. The weight makes up for the shift.

@@ -61,8 +61,8 @@ INLINE uint2 small_sqr(uint2 a) {
 
 // ---- Words. A weight is a rotation, as in the big field.
 
-INLINE uint2 small_weight_product(uint2 a, uint a_phase, uint2 b, uint b_phase) {
-  return (uint2)(add_rotations(a.x, a_phase, b.x, b_phase, 31), add_rotations(a.y, a_phase, b.y, b_phase, 31));
+INLINE uint small_weight_product(uint a, uint a_phase, uint b, uint b_phase, bool inverse) {
+  return add_rotations(a, a_phase, b, b_phase, 31);
 }
 
 // A word's ones' complement in 62 bits is its residue.

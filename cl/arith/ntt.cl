@@ -135,7 +135,7 @@ INLINE Value load_value(global const ulong2 *data, size_t at) {
 
 INLINE void store_value(global ulong2 *data, size_t at, Value a) {
   store_data16(data + at, a.big);
-  ((global ulong *)(data + DATA_VALUES))[at] = to_store(a.small);
+  ((global ulong *)(data + DATA_VALUES))[at] = from_halves(a.small);
 }
 
 INLINE void prefetch_value(global const ulong2 *data, size_t at) {
@@ -152,7 +152,7 @@ INLINE void prefetch_values(global const ulong2 *data, size_t at, uint count, ui
 #define PARTS 1
 INLINE void put_part(local ulong2 *lds, Place at, Value *a, uint part) {
   store_local_halves(lds + at.wide, halves(a->big.x), halves(a->big.y));
-  ((local ulong *)(lds + PADDED_LENGTH))[at.narrow] = to_store(a->small);
+  ((local ulong *)(lds + PADDED_LENGTH))[at.narrow] = from_halves(a->small);
 }
 INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
   a->big = lds[at.wide];
@@ -165,7 +165,7 @@ INLINE void put_part(local ulong2 *lds, Place at, Value *a, uint part) {
     SETTLE(a->small);
     SETTLE(a->big);
   }
-  ((local ulong *)lds)[at.narrow] = part == 0 ? a->big.x : part == 1 ? a->big.y : to_store(a->small);
+  ((local ulong *)lds)[at.narrow] = part == 0 ? a->big.x : part == 1 ? a->big.y : from_halves(a->small);
 }
 INLINE void get_part(local ulong2 *lds, Place at, Value *a, uint part) {
   ulong x = ((local ulong *)lds)[at.narrow];
@@ -183,9 +183,10 @@ typedef struct {
 } Weight;
 
 INLINE Weight weight_product(Weight a, Weight b) {
-  uint2 small = small_weight_product((uint2)(a.forward_small, a.inverse_small), a.phase, (uint2)(b.forward_small, b.inverse_small), b.phase);
-  Weight product = {add_rotations(a.forward_big, a.phase, b.forward_big, b.phase, 61), small.x,
-                    add_rotations(a.inverse_big, a.phase, b.inverse_big, b.phase, 61), small.y, a.phase + b.phase, 0};
+  Weight product = {add_rotations(a.forward_big, a.phase, b.forward_big, b.phase, 61),
+                    small_weight_product(a.forward_small, a.phase, b.forward_small, b.phase, false),
+                    add_rotations(a.inverse_big, a.phase, b.inverse_big, b.phase, 61),
+                    small_weight_product(a.inverse_small, a.phase, b.inverse_small, b.phase, true), a.phase + b.phase, 0};
   return product;
 }
 

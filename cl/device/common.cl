@@ -15,9 +15,8 @@
 // Conditions on the plan's constants are meant.
 #pragma clang diagnostic ignored "-Wconstant-logical-operand"
 
-// Casts, not shifts: a compiler that sees through these multiplies their halves in 64 bits.
+// A cast, not shifts: a compiler that sees through those multiplies the halves in 64 bits.
 INLINE uint2 halves(ulong x) { return as_uint2(x); }
-INLINE ulong from_halves(uint2 x) { return as_ulong(x); }
 
 // A value's index in local memory, for an array of 16-byte parts and for one of 8-byte parts.
 typedef struct {

@@ -5,6 +5,8 @@
 
 #define SETTLE(x)
 
+INLINE ulong from_halves(uint2 x) { return as_ulong(x); }
+
 // The data is read once per pass: keep it out of L1, which holds the twiddles.
 INLINE ulong2 load_data16(global const ulong2 *p) {
   ulong x, y;
@@ -13,7 +15,6 @@ INLINE ulong2 load_data16(global const ulong2 *p) {
 }
 
 #define STORE_PAIR(p, pair) (*(p) = (pair))
-INLINE ulong to_store(uint2 x) { return from_halves(x); }
 INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
 

@@ -23,9 +23,11 @@
 #define OPAQUE(x)
 #endif
 
+// Oclgrind 21.10 cannot follow a cast here.
+INLINE ulong from_halves(uint2 x) { return upsample(x.y, x.x); }
+
 // Oclgrind 21.10 takes plain vector stores for uninitialised values.
 #define STORE_PAIR(p, pair) (((volatile global Word *)(p))[0] = (pair).x, ((volatile global Word *)(p))[1] = (pair).y)
-INLINE ulong to_store(uint2 x) { return upsample(x.y, x.x); }
 INLINE void store_data16(global ulong2 *p, ulong2 x) { vstore2(x, 0, (global ulong *)p); }
 INLINE void store_streaming16(global ulong2 *p, ulong2 x) { store_data16(p, x); }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulong *)p); }
