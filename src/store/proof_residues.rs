@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The savefiles and the proof together take fewer files of a residue's size than this.
 const SPARE_FILES: u64 = 32;
@@ -33,6 +35,8 @@ pub struct ProofResidues {
     remembered: Places,
     /// New residues go to the first. The last is that of the work folder, where PRPLL's lie.
     directories: Vec<PathBuf>,
+    /// Whether this run has made the directory of `-tmpDir`, which a full disk may keep off the record.
+    is_made: Arc<AtomicBool>,
 }
 
 fn free_space(directory: &Path) -> io::Result<u64> {
@@ -61,7 +65,7 @@ impl ProofResidues {
         let others = remembered.directories.iter().filter(|&other| Some(other) != given.as_ref()).cloned();
         let directories =
             given.clone().into_iter().chain(others).chain([save_dir.directory().join("proof")]).collect();
-        Self { exponent, save_dir, remembered, directories }
+        Self { exponent, save_dir, remembered, directories, is_made: Arc::default() }
     }
 
     pub fn directory(&self) -> &Path {
@@ -77,8 +81,19 @@ impl ProofResidues {
         self.outside().iter().map(PathBuf::as_path).find(|directory| !directory.is_dir())
     }
 
-    pub fn is_remembered(&self, directory: &Path) -> bool {
+    /// Whether residues may lie in this directory outside the work folder.
+    pub fn is_in_use(&self, directory: &Path) -> bool {
         self.remembered.directories.iter().any(|remembered| remembered == directory)
+            || directory == self.directory() && self.is_made.load(Ordering::SeqCst)
+    }
+
+    /// Only once: made again, it would lie on whatever is below the place of a disk that has gone.
+    fn make_directory(&self) -> io::Result<()> {
+        if !self.is_in_use(self.directory()) {
+            durable::create_dir(self.directory())?;
+            self.is_made.store(!self.outside().is_empty(), Ordering::SeqCst);
+        }
+        Ok(())
     }
 
     /// Makes the directory of `-tmpDir`, and puts it on record with the earlier ones that are still there.
@@ -86,9 +101,9 @@ impl ProofResidues {
         if self.outside() == self.remembered.directories {
             return Ok(());
         }
-        durable::create_dir(self.directory())?;
-        let places =
-            Places { directories: self.outside().iter().filter(|other| other.is_dir()).cloned().collect() };
+        self.make_directory()?;
+        let stays = |other: &&PathBuf| *other == self.directory() || other.is_dir();
+        let places = Places { directories: self.outside().iter().filter(stays).cloned().collect() };
         self.save_dir.write_record(&places)?;
         self.directories.splice(..self.outside().len(), places.directories.clone());
         self.remembered = places;
@@ -126,10 +141,7 @@ impl ProofResidues {
     /// the new one cannot be written.
     pub fn write(&self, iteration: u64, residue: &Residue) -> io::Result<()> {
         self.paths(iteration).filter(|path| path.is_file()).try_for_each(fs::remove_file)?;
-        // Made again, it would lie on whatever is below the place of a disk that has gone.
-        if !self.is_remembered(self.directory()) {
-            durable::create_dir(self.directory())?;
-        }
+        self.make_directory()?;
         write_in(self.directory(), iteration, residue)
     }
 

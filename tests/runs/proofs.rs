@@ -1,6 +1,6 @@
 //! Proofs: their making when residues are lost or wrong (K11), and `-verify`.
 
-use crate::common::{Folder, prp_at};
+use crate::common::{self, Folder, Run, prp_at};
 use crate::oracle;
 use crate::support::*;
 use std::fs;
@@ -307,25 +307,52 @@ fn k11_a_test_waits_for_the_disk_of_its_residues() {
     }
 }
 
-/// On a card, seconds lie between the start of a job and the choice of its power. strace hides the
-/// disk from each look at it in turn, and from all later ones.
+/// Runs owl once for each look that it takes at `disk/` or at this residue there. strace hides both
+/// from that look on.
+#[cfg(target_os = "linux")]
+fn as_the_disk_goes(prepare: impl Fn() -> Folder, residue: u32, flags: &str, check: impl Fn(&Folder, Run)) {
+    for look in 1.. {
+        let (folder, directory) = (prepare(), "disk/2003/proof");
+        let run = common::run(&mut folder.shell(&format!(
+            "strace -f -o trace -P {directory} -P {directory}/{residue} -e inject=statx:error=ENOENT:when={look}+ \
+             $OWL -device cpu -tmpDir disk {flags}"
+        )));
+        if !folder.text("trace").contains("INJECTED") {
+            return assert!(look > 2, "strace hid nothing");
+        }
+        check(&folder, run);
+    }
+}
+
+/// On a card, seconds lie between the start of a job and the choice of its power.
 #[test]
 #[cfg(target_os = "linux")]
 fn k11_a_disk_that_goes_while_a_job_starts_costs_no_power() {
-    let folder = begun_on_disk(400);
-    for look in 1.. {
-        let strace = format!(
-            "strace -f -o trace -P disk/2003/proof -P disk/2003/proof/251 -e inject=statx:error=ENOENT:when={look}+"
-        );
-        crate::common::run(&mut folder.shell(&format!("{strace} $OWL -device cpu -proof 3 -iters 1")))
-            .never_says("not possible");
-        if !folder.text("trace").contains("INJECTED") {
-            assert!(look > 2, "strace hid nothing");
-            break;
-        }
-    }
-    finish(&folder, "-proof 3");
-    assert_proof(&folder, &folder.result(), 3);
+    as_the_disk_goes(
+        || begun_on_disk(400),
+        251,
+        "-proof 3 -iters 200",
+        |folder, run| {
+            run.never_says("not possible");
+            finish(folder, "-proof 3");
+            assert_proof(folder, &folder.result(), 3);
+        },
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn k11_a_disk_that_goes_costs_no_proof_though_its_place_could_not_be_put_on_record() {
+    let prepare = || {
+        let folder = prp_folder(SMALL);
+        folder.write("2003/2003.residues.new/in the way", "");
+        folder
+    };
+    as_the_disk_goes(prepare, 1002, "-proof 1", |folder, run| {
+        run.says("on record for the proof");
+        finish(folder, "-proof 1 -tmpDir disk");
+        assert_proof(folder, &folder.result(), 1);
+    });
 }
 
 #[test]

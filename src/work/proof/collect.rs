@@ -92,7 +92,7 @@ impl Collector {
     /// Fails if residues from before `iteration` may lie on a disk that is not there.
     pub fn require_disk(&self, iteration: u64) -> Result<(), RunError> {
         let Some(absent) = self.residues.absent().filter(|_| self.power > 0) else { return Ok(()) };
-        let is_in_use = absent == self.residues.directory() && self.residues.is_remembered(absent);
+        let is_in_use = absent == self.residues.directory() && self.residues.is_in_use(absent);
         let points = proof::points(self.exponent, self.power);
         let is_kept =
             |point: &u64| self.residues.has(*point) || lock(&self.unwritten).residues.contains_key(point);
@@ -232,7 +232,7 @@ impl Collector {
         self.residues
             .read(iteration)
             .inspect_err(|_| {
-                let absent = self.residues.absent().filter(|absent| self.residues.is_remembered(absent));
+                let absent = self.residues.absent().filter(|absent| self.residues.is_in_use(absent));
                 let _ = absent.map(|absent| self.found_absent.set(absent.to_owned()));
             })
             .map_err(|error| format!("the proof residue {} cannot be used: {error}", path.display()))
