@@ -1,7 +1,7 @@
 //! K1 and K2: groups of 512 first, narrower ones when the driver refuses, and the same residues.
 
 use crate::common::{Folder, prp_at, res64};
-use crate::shim::{groups, launched, launches, through_shim};
+use crate::shim::{for_this_device, groups, launched, launches, through_shim};
 
 const WORK: &str = "PRP=1,2,2976221,-1\n";
 const AT_2000: &str = "iteration 2000, res64 3158e25bfefa8c5c";
@@ -118,7 +118,9 @@ fn k2_the_baseline_is_plain_opencl_1_2() {
 #[test]
 fn k2_the_fused_carry_takes_atomics_of_device_scope_whatever_asks_for_it() {
     let folder = Folder::with_work("Test=9941\n");
-    through_shim(&folder, "-tune -fft 64x8 -wg 512 -carry short", &[]).exits(0).says("short carry");
+    let tuned = for_this_device(&folder, include_str!("fixtures/owl-tune-1.json"));
+    through_shim(&folder, "-iters 1", &[]).exits(0).says("short carry");
+    folder.write("owl-tune.json", tuned.replace("long", "short"));
     let log = folder.text("driver.log");
     assert!(log.contains("build -cl-std=CL3.0") && log.contains("memory_order_acquire, memory_scope_device"));
     for (flags, asker) in [("", "the tuned plan"), ("-carry short", "-carry")] {

@@ -26,6 +26,14 @@ pub fn through_shim(folder: &Folder, arguments: &str, variables: &[(&str, &str)]
     run(command.env("OCL_ICD_VENDORS", folder.path("pocl")).envs(variables.iter().copied()))
 }
 
+/// A stored tuning file, made out to the device at hand.
+pub fn for_this_device(folder: &Folder, stored: &str) -> String {
+    through_shim(folder, "-prp 9941 -iters 1", &[]).exits(0);
+    let written: serde_json::Value = serde_json::from_str(&folder.text("owl-tune.json")).unwrap();
+    let device = written["devices"].as_object().unwrap().keys().next().unwrap();
+    stored.replace("DEVICE", device)
+}
+
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Launch {
     pub kernel: String,

@@ -1,7 +1,7 @@
 //! `-bench`, `-tune`, `-selfcheck`, `-time`, `-dump`, and the files that the engine keeps.
 
 use crate::common::{Folder, assert_right, prp_at, res64, run};
-use crate::shim::{launched, through_shim};
+use crate::shim::{for_this_device, launched, through_shim};
 
 const TUNED: &str = "the one that -tune measured fastest";
 
@@ -51,14 +51,6 @@ fn tune_takes_exponents_as_its_value() {
 
 fn tuning_fixture(folder: &Folder) -> String {
     for_this_device(folder, include_str!("fixtures/owl-tune-1.json"))
-}
-
-/// A stored file, made out to the device at hand.
-fn for_this_device(folder: &Folder, stored: &str) -> String {
-    through_shim(folder, "-prp 9941 -iters 1", &[]).exits(0);
-    let written: serde_json::Value = serde_json::from_str(&folder.text("owl-tune.json")).unwrap();
-    let device = written["devices"].as_object().unwrap().keys().next().unwrap();
-    stored.replace("DEVICE", device)
 }
 
 /// A folder with the plans of release 0.1.0, of which the one for `tuned` is made out to `exponent`.

@@ -1,7 +1,7 @@
 //! K5 and K6: a plan earns trust by a trial, and recovery doubts the plan before the card.
 
 use crate::common::{Folder, Run, assert_right, ll_at, prp_at, res64};
-use crate::shim::{launched, through_shim};
+use crate::shim::{for_this_device, launched, through_shim};
 
 const PRP: &str = "PRP=1,2,9973,-1\n";
 const LL: &str = "Test=9973\n";
@@ -149,10 +149,7 @@ fn k6_an_arithmetic_whose_safest_plan_fails_its_trial_gives_way() {
 #[test]
 fn stored_doubts_are_followed() {
     let folder = Folder::new();
-    through_shim(&folder, "-prp 9941 -iters 1", &[]).exits(0);
-    let written: serde_json::Value = serde_json::from_str(&folder.text("owl-tune.json")).unwrap();
-    let device = written["devices"].as_object().unwrap().keys().next().unwrap();
-    folder.write("owl-tune.json", include_str!("fixtures/owl-tune-1-doubts.json").replace("DEVICE", device));
+    folder.write("owl-tune.json", for_this_device(&folder, include_str!("fixtures/owl-tune-1-doubts.json")));
     let run = through_shim(&folder, "-prp 9973 -iters 1", &[]);
     run.exits(0).says("fp64, since ntt has given wrong").says("FFT: 1K").says("long carry");
 }
