@@ -77,3 +77,19 @@ pub fn judge_roundoff(roundoff: Option<f64>, iteration: u64) -> Result<()> {
         Some(_) => Err(Fault::new(Symptom::Roundoff, iteration, &[]).into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn roundoff_is_fine_then_too_near_then_lost() {
+        assert!(judge_roundoff(None, 1).is_ok() && judge_roundoff(Some(0.43), 1).is_ok());
+        for near in [ROUNDOFF_LIMIT, 0.49] {
+            assert!(matches!(judge_roundoff(Some(near), 1), Err(Halt::NearLimit(seen)) if seen == near));
+        }
+        for lost in [ROUNDOFF_LOST, 0.5, f64::NAN] {
+            assert!(matches!(judge_roundoff(Some(lost), 1), Err(Halt::Fault(_))), "{lost}");
+        }
+    }
+}

@@ -92,3 +92,18 @@ pub fn cert(last: &Residue) -> Finding {
     digest.reverse();
     Finding::Cert { sha3: hex::encode(digest) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// 1, -1, 9 and -3, modulo 3.
+    #[test]
+    fn m2_has_the_residues_of_a_prime() {
+        use ResidueType::{Euler, EulerPlus, Fermat, FermatPlus};
+        for (residue_type, expected) in [(Fermat, 1), (Euler, 2), (FermatPlus, 0), (EulerPlus, 0)] {
+            let found = prp_of_m2(Exponent::new(2).unwrap(), residue_type);
+            assert!(matches!(found, Finding::Prp { probable_prime: true, res64, .. } if res64 == expected));
+        }
+    }
+}

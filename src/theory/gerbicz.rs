@@ -258,3 +258,16 @@ impl<'a> Squarings<'a> {
         Ok(self.examine(engine, &candidate)?.judge(&candidate, earlier))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_candidate_is_void_if_either_of_its_values_is_zero() {
+        let residue = |value: u32| Residue::new(Exponent::new(127).unwrap(), value);
+        let is_void =
+            |(check, data)| Candidate::new(Checkpoint::plain(5, residue(check)), &residue(data)).is_void();
+        assert_eq!([(3, 3), (0, 3), (3, 0)].map(is_void), [false, true, true]);
+    }
+}

@@ -150,12 +150,7 @@ impl<'a> Interruptible<'a> {
         let count = limit.min(self.stretch);
         let began = Instant::now();
         self.engine.square(x, step, count)?;
-        let took = began.elapsed();
-        if took > STRETCH_TIME {
-            self.stretch = ((count as f64 * STRETCH_TIME.div_duration_f64(took)) as u64).max(1);
-        } else if took < STRETCH_TIME / 2 && count == self.stretch {
-            self.stretch = (2 * count).min(LONGEST_STRETCH);
-        }
+        self.stretch = next_stretch(self.stretch, count, began.elapsed());
         Ok(count)
     }
 
@@ -179,5 +174,44 @@ impl<'a> Interruptible<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// The length that follows `stretch`, of which `count` squarings were done in the time `took`.
+fn next_stretch(stretch: u64, count: u64, took: Duration) -> u64 {
+    if took > STRETCH_TIME {
+        ((count as f64 * STRETCH_TIME.div_duration_f64(took)) as u64).max(1)
+    } else if took < STRETCH_TIME / 2 && count == stretch {
+        (2 * count).min(LONGEST_STRETCH)
+    } else {
+        stretch
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference::CpuEngine;
+
+    #[test]
+    fn a_stretch_shrinks_to_its_time_and_doubles_only_when_it_was_full_and_quick() {
+        let after = |count, milliseconds| next_stretch(64, count, Duration::from_millis(milliseconds));
+        assert_eq!([after(64, 400), after(10, 200), after(1, 900)], [16, 5, 1]);
+        assert_eq!([after(64, 49), after(64, 50), after(64, 100), after(63, 1)], [128, 64, 64, 64]);
+        assert_eq!(next_stretch(LONGEST_STRETCH, LONGEST_STRETCH, Duration::ZERO), LONGEST_STRETCH);
+    }
+
+    #[test]
+    fn a_stop_waits_for_its_grace_and_every_register_is_freed() {
+        let (exponent, stop) = (Exponent::new(127).unwrap(), AtomicBool::new(true));
+        let (mut cpu, one) = (CpuEngine::new(exponent), Residue::new(exponent, 1));
+        let mut engine = Interruptible::new(&mut cpu, &stop);
+        assert!(engine.heed_stop().is_err());
+        engine.defer_stop(Duration::from_secs(3600));
+        assert!(engine.heed_stop().is_ok());
+        let registers = [(); 3].map(|()| engine.load(&one).unwrap());
+        engine.release(registers[1]);
+        engine.release_all();
+        assert!((0..3).all(|_| registers.contains(&engine.load(&one).unwrap())));
     }
 }

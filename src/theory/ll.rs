@@ -107,3 +107,34 @@ impl Sequence {
         Ok(last)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference::CpuEngine;
+    use std::sync::atomic::AtomicBool;
+
+    #[test]
+    fn terms_from_minus_two_to_two_are_impossible_but_for_a_last_zero() {
+        let exponent = Exponent::new(127).unwrap();
+        let possible = |iteration| -> Vec<i32> {
+            let term = |value| Checkpoint::plain(iteration, Residue::new(exponent, value));
+            (-3..=3).filter(|&value| check_possible(&term(value)).is_ok()).collect()
+        };
+        assert_eq!([possible(124), possible(125)], [vec![-3, 3], vec![-3, 0, 3]]);
+    }
+
+    #[test]
+    fn a_copy_of_a_sequence_stays_behind_when_the_other_goes_on() {
+        let (exponent, stop) = (Exponent::new(127).unwrap(), AtomicBool::new(false));
+        let mut cpu = CpuEngine::new(exponent);
+        let engine = &mut Interruptible::new(&mut cpu, &stop);
+        let [mut ahead, mut copy] =
+            [5, 0].map(|shift| Sequence::load(engine, &first(exponent), shift).unwrap());
+        ahead.advance(engine, 1).unwrap();
+        copy.copy_from(engine, ahead).unwrap();
+        ahead.advance(engine, 2).unwrap();
+        let term = |iteration, value| Checkpoint::plain(iteration, Residue::new(exponent, value));
+        assert_eq!([copy, ahead].map(|each| each.read(engine).unwrap()), [term(1, 14), term(2, 194)]);
+    }
+}

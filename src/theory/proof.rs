@@ -212,3 +212,23 @@ impl Proof {
         Ok(Ok(()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The spans of 11 are 6, 3, 2 and 1: the third point would be the last iteration itself.
+    #[test]
+    fn a_power_fits_while_its_last_point_lies_before_the_end() {
+        assert_eq!([2, 3, 4].map(|power| fits(Exponent::new(11).unwrap(), power)), [true, false, false]);
+    }
+
+    #[test]
+    fn the_default_power_steps_up_at_each_factor_of_four() {
+        let power = |exponent| default_power(Exponent::new(exponent).unwrap());
+        assert_eq!([power(99_999), power(100_000)], [0, 5]);
+        for (from, expected) in [(234_375, 6), (15_000_000, 9), (60_000_000, 10), (960_000_000, 12)] {
+            assert_eq!([power(from - 1), power(from)], [expected - 1, expected]);
+        }
+    }
+}

@@ -48,11 +48,15 @@ pub fn run(engine: &mut Interruptible, most: u64, iteration: u64) -> Result<u64>
     registers.into_iter().for_each(|x| engine.release(x));
     let (product, power, squarings) = sides?;
     let roundoff = engine.take_roundoff()?;
-    // A dead buffer satisfies the equation, and so does a device that does nothing.
-    if product != power || product.is_zero() || product == origin {
+    if !passes(&product, &power, &origin) {
         return Err(Fault::new(Symptom::Trial, iteration, &[]).into());
     }
     judge_roundoff(roundoff, iteration).map(|()| squarings)
+}
+
+/// A dead buffer satisfies the equation, and so does a device that does nothing.
+fn passes(product: &Residue, power: &Residue, origin: &Residue) -> bool {
+    product == power && !product.is_zero() && product != origin
 }
 
 /// C * x[k], x[0] * C^(2^L), and the number of squarings.
@@ -92,6 +96,22 @@ mod tests {
     use crate::reference::CpuEngine;
     use crate::theory::fault::Halt;
     use std::sync::atomic::AtomicBool;
+
+    #[test]
+    fn equal_sides_do_not_pass_if_they_are_dead_or_untouched() {
+        let [zero, origin, right, wrong] =
+            [0, 3, 5, 7].map(|value| Residue::new(Exponent::new(127).unwrap(), value));
+        let sides = [(&right, &right), (&right, &wrong), (&zero, &zero), (&origin, &origin)];
+        assert_eq!(
+            sides.map(|(product, power)| passes(product, power, &origin)),
+            [true, false, false, false]
+        );
+    }
+
+    #[test]
+    fn a_trial_adds_a_hundredth_to_a_job() {
+        assert_eq!([length(10), length(136_279_841)], [SHORTEST, 1_362_798]);
+    }
 
     #[test]
     fn a_trial_keeps_to_its_length_heeds_a_stop_and_frees_its_registers() {

@@ -74,6 +74,18 @@ fn an_unwritable_results_file_loses_nothing() {
 }
 
 #[test]
+fn the_same_outcome_under_another_id_does_not_pass_for_a_result_that_is_owed() {
+    let folder = Folder::with_work(format!("Test={AID},127\n"));
+    symlink("/dev/full", folder.path("results.txt")).unwrap();
+    let failed = folder.run(RUN);
+    let owed = failed.exits(1).output.lines().find_map(|line| Some(&line[line.find('{')?..])).unwrap();
+    std::fs::remove_file(folder.path("results.txt")).unwrap();
+    folder.write("results.txt", owed.replace(AID, OTHER_AID) + "\n");
+    folder.run(RUN).exits(0);
+    assert_eq!(summary(&folder.results()), ["LL 127 1111", "LL 127 0123"]);
+}
+
+#[test]
 fn a_result_is_written_as_soon_as_it_can_be() {
     let folder = Folder::with_work("Test=127\n");
     let mut owl = folder.start("-device cpu -wait -results later/results.txt");

@@ -91,6 +91,21 @@ fn a_line_that_the_client_rewrites_is_reported_under_its_new_id() {
     assert_eq!(folder.text("worktodo.txt"), "");
 }
 
+#[test]
+fn a_stop_while_the_client_holds_the_queue_leaves_the_result_for_the_id_that_it_gives() {
+    let folder = Folder::with_work("Test=4423\n");
+    let held = Held::start(&folder);
+    folder.write("worktodo.txt.lck", "");
+    let mut owl = held.let_go(&folder);
+    owl.wait_for("M4423 is prime");
+    owl.signal("TERM");
+    owl.finish().exits(0);
+    folder.write("worktodo.txt", format!("Test={AID},4423\n"));
+    remove_file(folder.path("worktodo.txt.lck")).unwrap();
+    folder.run("-device cpu").exits(0).never_says("engine:");
+    assert_eq!(summary(&folder.results()), ["LL 4423 0123"]);
+}
+
 /// An owl that has finished its line and holds the queue's lock, until `results.txt.lck` is deleted.
 fn holding_the_lock(folder: &Folder) -> Running {
     folder.write("results.txt.lck", "");

@@ -74,3 +74,14 @@ fn a_test_on_the_command_line_does_not_use_up_an_assignment() {
     folder.run("-device cpu -prp 571").exits(1).says("would use up the savefiles of worktodo.txt line 1");
     folder.run("-device cpu").exits(0).says("resuming at iteration 400");
 }
+
+#[test]
+fn a_test_on_the_command_line_does_not_take_the_id_of_a_line_that_has_its_result() {
+    let queue = format!("Test={AID},2003\n");
+    let folder = Folder::with_work(&queue);
+    folder.run("-device cpu").exits(0);
+    folder.write("worktodo.txt", queue);
+    folder.run("-device cpu -ll 2003 -iters 1000").exits(0);
+    folder.run("-device cpu -ll 2003").exits(0).says("resuming at iteration 1000");
+    assert_eq!(summary(&folder.results()), ["LL 2003 0123", "LL 2003"]);
+}

@@ -27,6 +27,10 @@ fn marking_releases_the_proofs_and_ends_the_warning() {
     for arguments in ["-status", "-device cpu"] {
         folder.run(arguments).exits(0).never_says("sent").never_says("AutoPrimeNet");
     }
+    let mut overdue: serde_json::Value = serde_json::from_str(&foreign.replace("prpll", "owl")).unwrap();
+    (overdue["exponent"], overdue["timestamp"]) = (1279.into(), "2020-01-01 00:00:00".into());
+    folder.write("results-0.txt", format!("{overdue}\n"));
+    folder.run("-device cpu").exits(0).says("results that wait to be sent: 1").never_says("AutoPrimeNet");
 }
 
 #[test]

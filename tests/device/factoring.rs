@@ -32,7 +32,7 @@ fn stage_ends(run: &Run) -> Vec<String> {
 }
 
 #[test]
-fn both_stages_agree_with_gmp_at_both_widths() {
+fn both_stages_agree_with_gmp_at_both_group_sizes() {
     let work = "-pm1 756839 -B1 5 -B2 40 -block 10";
     let expected = stage_ends(&Folder::new().run(&format!("-device cpu {work}")));
     for group in [512, 256] {

@@ -45,7 +45,7 @@ fn cofactors_give_their_known_verdicts_and_proofs() {
         [(11243, "1281703", "C", "07a6af49b1f4d947"), (1063, "1485761479", "P", "e60e3bc81a3768f9")]
     {
         let folder = Folder::with_work(format!("PRP=N/A,1,2,{exponent},-1,99,0,\"{factor}\"\n"));
-        on_cpu(&folder, "-proof 2").exits(0);
+        on_cpu(&folder, "-proof 2").exits(0).says(&format!("the cofactor of M{exponent} is "));
         let result = folder.result();
         assert_eq!(
             [&result["status"], &result["res64"], &result["known-factors"][0]],
