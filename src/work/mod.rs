@@ -189,6 +189,16 @@ pub fn write_proof(job: &Job, outcome: &mut Outcome, settings: &Settings) -> io:
     Ok(())
 }
 
+/// Whether a later run would know of the proof that waits to be handed in, if there is one. A record
+/// that the disk did not take is tried again.
+pub fn is_proof_on_record(job: &Job, outcome: &Outcome, settings: &Settings) -> bool {
+    let Some(proof) = outcome.proof.as_ref().filter(|proof| proof.path.is_file()) else { return true };
+    let record = record::read::<Finished>(&save_dir(job, &settings.folder).record_path::<Finished>());
+    let recorded = record.ok().flatten().and_then(|finished| finished.outcome.proof);
+    recorded.is_some_and(|recorded| recorded.md5 == proof.md5)
+        || put_on_record(job, outcome, settings).is_ok()
+}
+
 /// Deletes the files of a job whose result is synced, proof moved and line removed.
 pub fn clean_up(job: &Job, outcome: &Outcome, settings: &Settings) -> io::Result<()> {
     let (work, dir) = (work_type(job), save_dir(job, &settings.folder));

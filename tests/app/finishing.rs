@@ -115,6 +115,19 @@ fn no_result_is_written_that_the_folder_could_not_remember() {
     assert_eq!((full.count("\"worktype\""), folder.text("worktodo.txt")), (1, "Test=1277\n".into()));
 }
 
+/// As on a disk that fills just after the proof is written.
+#[test]
+fn no_proof_is_published_that_the_next_start_would_publish_again() {
+    let folder = Folder::with_work(format!("PRP={AID},1,2,1277,-1\n"));
+    let blocked = ["1277/1277.finished.new", "owl-reported-1277.json.new"].map(|name| folder.path(name));
+    blocked.iter().for_each(|path| std::fs::create_dir_all(path).unwrap());
+    folder.run(RUN).exits(1).says("cannot update").says("cannot be handed in");
+    assert!(folder.list("proof").is_empty() && folder.results().is_empty());
+    std::fs::remove_dir(&blocked[1]).unwrap();
+    folder.run(RUN).exits(0);
+    assert_eq!(folder.result()["proof"]["md5"], crate::common::md5(&folder.bytes("proof/1277-1.proof")));
+}
+
 #[test]
 fn a_line_torn_by_a_power_cut_does_not_spoil_the_next() {
     for (torn, lines) in [("{\"worktype\":\"LL\",\"sta", 1), ("{\"other", 2)] {

@@ -145,14 +145,17 @@ impl HandIn {
         let outbox = sending::outbox(flags);
         work::write_proof(&self.assignment.job(), &mut self.outcome, settings)?;
         // A proof that cannot be moved holds up the clean-up, but never the result.
-        let proof = self
-            .outcome
-            .proof
-            .as_ref()
-            .map_or(Ok(None), |proof| log.patiently(|patience| outbox.deposit(proof, patience)));
-        if let Ok(Some(path)) = &proof {
-            log.note(&format!("{} the proof is {}", self.assignment.identity.job.exponent, path.display()));
-        }
+        let (staged, exponent) = (self.outcome.proof.clone(), self.assignment.identity.job.exponent);
+        let deposit = || -> io::Result<()> {
+            let Some(proof) = &staged else { return Ok(()) };
+            if let Some(path) = log.patiently(|patience| outbox.deposit(proof, patience))? {
+                log.note(&format!("{exponent} the proof is {}", path.display()));
+            }
+            Ok(())
+        };
+        // Without the record, a later run would make it again. Then it leaves only together with the result.
+        let deposited =
+            work::is_proof_on_record(&self.assignment.job(), &self.outcome, settings).then(deposit);
         let queue = self.assignment.queued.then(|| open_queue(file_set, &log)).transpose();
         match &queue {
             Ok(Some(locked)) if !self.written => {
@@ -180,12 +183,13 @@ impl HandIn {
         durable::write_with(&path, |draft| {
             let drafted = draft.write_all(&serde_json::to_vec(&receipt)?).and_then(|()| draft.sync_all());
             drafted.map_err(explained("the work folder cannot be written"))?;
+            let proof = deposited.unwrap_or_else(deposit);
             if !self.written {
                 let results = results_file(flags, file_set);
                 let unwritable = format!("{} cannot be written", results.display());
                 self.write_result(&results, &log).map_err(explained(&unwritable))?;
             }
-            proof.map(drop).map_err(explained("the proof cannot be moved to its folder"))
+            proof.map_err(explained("the proof cannot be moved to its folder"))
         })?;
         retire(&job, test.as_ref(), &receipt, &path, queue?, settings)
     }
