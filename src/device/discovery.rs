@@ -86,7 +86,7 @@ pub fn devices() -> Result<Vec<Device>, DiscoveryError> {
         found.extend(ids.into_iter().filter_map(|id| query(platform, ClDevice::new(id)).ok()));
     }
     if found.is_empty() {
-        let names: Vec<String> = platforms.iter().map(|p| p.name().unwrap_or_default()).collect();
+        let names: Vec<String> = platforms.iter().map(|p| text(p.name()).unwrap_or_default()).collect();
         return Err(DiscoveryError::NoDevice(names.join(", ")));
     }
     found.sort_by_key(|device| !device.is_gpu);
@@ -108,24 +108,33 @@ pub fn installation() -> Vec<String> {
         let devices = platform
             .get_devices(CL_DEVICE_TYPE_ALL)
             .map_or_else(|error| error.to_string(), |ids| ids.len().to_string());
-        let (name, version) = (platform.name().unwrap_or_default(), platform.version().unwrap_or_default());
+        let (name, version) =
+            (text(platform.name()).unwrap_or_default(), text(platform.version()).unwrap_or_default());
         format!("platform {name} ({}), devices: {devices}", version.trim())
     };
     let platforms = get_platforms().unwrap_or_default().into_iter().map(describe);
     [format!("OpenCL library: {name}, {state}")].into_iter().chain(platforms).collect()
 }
 
+/// A driver's text ends at its first NUL. Wine reports a greater length, and leaves debris in the rest.
+fn text(answer: Result<String, ClError>) -> Result<String, ClError> {
+    Ok(answer?.split('\0').next().unwrap_or_default().to_owned())
+}
+
 fn query(platform: &Platform, handle: ClDevice) -> Result<Device, ClError> {
-    let extensions = handle.extensions()?;
+    let extensions = text(handle.extensions())?;
     let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
     let first_axis = handle.max_work_item_sizes()?.first().copied().unwrap_or(1);
     let is_gpu = handle.dev_type()? & CL_DEVICE_TYPE_GPU != 0;
     Ok(Device {
         handle,
         index: 0,
-        name: handle.board_name_amd().ok().filter(|name| !name.is_empty()).unwrap_or(handle.name()?),
-        platform: platform.name()?,
-        driver: handle.driver_version()?,
+        name: text(handle.board_name_amd())
+            .ok()
+            .filter(|name| !name.is_empty())
+            .unwrap_or(text(handle.name())?),
+        platform: text(platform.name())?,
+        driver: text(handle.driver_version())?,
         is_gpu,
         has_fp64: has("cl_khr_fp64"),
         max_group: u32::try_from(handle.max_work_group_size()?.min(first_axis)).unwrap_or(u32::MAX),
@@ -144,7 +153,7 @@ fn family(handle: ClDevice, nvidia_s_driver: bool) -> Family {
     const AMD: u32 = 0x1002;
     match (handle.compute_capability_major_nv(), handle.compute_capability_minor_nv()) {
         (Ok(major), Ok(minor)) if nvidia_s_driver => Family::Nvidia(major * 10 + minor),
-        _ if handle.vendor_id().ok() == Some(AMD) => amd_family(&handle.name().unwrap_or_default()),
+        _ if handle.vendor_id().ok() == Some(AMD) => amd_family(&text(handle.name()).unwrap_or_default()),
         _ => Family::Other,
     }
 }

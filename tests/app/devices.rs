@@ -117,3 +117,27 @@ fn two_devices_work_through_one_queue() {
     assert_eq!(folder.text("worktodo.txt"), "");
     run(&mut on_pocl(&folder, "-device all")).exits(0).says("device 0: ").says("device 1: ");
 }
+
+/// Gives the name, the driver and the extensions a greater length than they have, as Wine does the last.
+const DEBRIS: &str = r#"
+#include <dlfcn.h>
+#include <string.h>
+int clGetDeviceInfo(void *device, unsigned what, size_t size, char *value, size_t *length) {
+    __typeof__(clGetDeviceInfo) *real = dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), "clGetDeviceInfo");
+    int status = real(device, what, size, value, length);
+    if (what != 0x102b && what != 0x102d && what != 0x1030) return status;
+    if (length) *length += 32;
+    if (value && what == 0x1030) strcpy(value, "cl_khr_fp64");
+    if (value) memset(value + strlen(value) + 1, '#', size - strlen(value) - 1);
+    return status;
+}
+"#;
+
+#[test]
+fn what_follows_the_end_of_a_drivers_text_is_ignored() {
+    let folder = Folder::new();
+    let library = crate::opencl_library(&folder, DEBRIS);
+    let plain = run(&mut on_pocl(&folder, "-h"));
+    plain.exits(0).says("Portable Computing Language").never_says("no FP64");
+    assert_eq!(run(on_pocl(&folder, "-h").env("OPENCL_DYLIB_PATH", library)).output, plain.output);
+}
