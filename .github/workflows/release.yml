@@ -1,4 +1,5 @@
-# Tests every push and pull request. A tag such as v0.2.0 also builds the archives, into a draft release.
+# Tests every push and pull request, and builds the archives, since the tests compile only the code for
+# Linux. A tag such as v0.2.0 puts the archives into a draft release.
 name: Test and release
 
 on:
@@ -19,8 +20,8 @@ jobs:
       - run: .ci/run
 
   build:
-    if: github.ref_type == 'tag'
     strategy:
+      fail-fast: false
       matrix:
         include:
           - { archive: linux, runner: ubuntu-24.04 }
@@ -32,6 +33,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - name: Check that the tag names this version
+        if: github.ref_type == 'tag'
         run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - if: runner.os == 'Linux'
         uses: mamba-org/setup-micromamba@v2
@@ -43,6 +45,7 @@ jobs:
           if-no-files-found: error
 
   publish:
+    if: github.ref_type == 'tag'
     needs: [test, build]
     runs-on: ubuntu-24.04
     permissions:
