@@ -12,6 +12,18 @@ scratch=$(mktemp -d)
 trap '[ -z "${WINEPREFIX:-}" ] || wineserver --kill; rm -rf "$scratch"' EXIT
 unset WINEPREFIX
 
+under_wine=(client:: config:: factoring:: locks:: pool:: queue:: returns:: rewinding:: sending:: steering:: work_files::)
+only_on_unix=(
+    # strace
+    a_kill_at_any_step the_draft_of_a_lock
+    # A named pipe as the log
+    lines_may_be_added a_line_that_the_client_rewrites a_deleted_work_folder
+    # flock, which Wine's locks do not see
+    an_owls_lock_is_broken_only an_owl_whose_folder_another
+    # Symbolic links, $HOME
+    a_suspended_holder a_link_that_leads_nowhere a_path_may_begin
+)
+
 fail() {
     echo "FAILED: $*" >&2
     exit 1
@@ -54,15 +66,22 @@ await() {
 }
 
 windows() {
-    local folder=$scratch/owl-$version-windows-x86_64
-    need_packages wine wine64 unzip
+    local folder=$scratch/owl-$version-windows-x86_64 random
+    need_packages wine wine64 unzip gcc-mingw-w64-x86-64-win32
     unzip -q "$(verified "owl-$version-windows-x86_64.zip")" -d "$scratch"
     export WINEPREFIX=$scratch/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml='
     wine reg add 'HKCU\Software\Wine\Drivers' /v Graphics /d null /f >/dev/null 2>&1
     wineserver --wait
+    # Rust's library takes random numbers from a DLL of Windows 10 that Wine 8.0 lacks.
+    random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+    [ -e "$random" ] || x86_64-w64-mingw32-gcc -shared -o "$random" -x c - -ladvapi32 <<'END'
+unsigned char SystemFunction036(void *, unsigned long);
+__declspec(dllexport) int ProcessPrng(void *bytes, unsigned long long count) { return SystemFunction036(bytes, count); }
+END
     wineserver --persistent
     wineboot
-    runs_sample "$folder" wine "$folder/owl.exe" -device 0
+    runs_sample "$folder" wine "$folder/owl.exe" -device 0 -arith fp64
+    runs_sample "$folder" wine "$folder/owl.exe" -device 0 -arith ntt
 
     mkdir "$scratch/click" && cd "$scratch/click"
     # Wine gives a program on a terminal a console of its own, as Explorer does.
@@ -85,9 +104,7 @@ windows() {
     cd "$OLDPWD"
     printf '#!/bin/sh\nexec wine %q "$@"\n' "$folder/owl.exe" >"$scratch/owl"
     chmod +x "$scratch/owl"
-    # Those left out need signals, links or file locks as Unix has them.
-    OWL_PROGRAM=$scratch/owl cargo test --locked --test app -- \
-        queue:: locks:: pool:: steering:: sending:: rewinding:: work_files::
+    OWL_PROGRAM=$scratch/owl cargo test --locked --test app -- "${under_wine[@]}" "${only_on_unix[@]/#/--skip=}"
 }
 
 need_packages jq perl

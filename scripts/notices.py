@@ -21,6 +21,7 @@ owl and of those libraries, and docs/building.md gives the steps.
 
 The notices of Rust's standard library are in rust-library.html. Those of the other parts follow.
 """
+STANDARD_TERMS = "It has no licence file. The terms of MIT and Apache-2.0 are in LICENSE-MIT and LICENSE-APACHE."
 LICENCE_FILE = re.compile(r"licen[cs]e|copying|copyright|notice|unlicense", re.IGNORECASE)
 
 
@@ -39,7 +40,8 @@ def main() -> None:
         folder = Path(package["manifest_path"]).parent
         paths = [path for path in sorted(folder.iterdir()) if path.is_file() and LICENCE_FILE.match(path.name)]
         texts = [path.read_text(encoding="utf-8") for path in paths]
-        for text in texts or [f"By {', '.join(package['authors'])}. See {package['repository']}"]:
+        standard = f"Copyright {', '.join(package['authors'])}, {package['repository']}\n{STANDARD_TERMS}"
+        for text in texts or [standard]:
             users.setdefault(text.strip(), []).append(f"{package['name']} {package['version']} ({package['license']})")
     for path in map(Path, files):
         users[path.read_text(encoding="utf-8").strip()] = [path.parent.name]

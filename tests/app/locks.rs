@@ -23,7 +23,7 @@ fn the_clients_locks_are_waited_for_and_never_broken() {
         folder.write(lock, "");
         let mut stopped = folder.start("-device cpu");
         stopped.wait_for(&waiting);
-        stopped.signal("TERM");
+        stopped.signal("INT");
         stopped.finish().exits(0);
         let mut owl = folder.start("-device cpu");
         owl.wait_for(&waiting);
@@ -112,6 +112,17 @@ fn holding_the_lock(folder: &Folder) -> Running {
     let mut owl = folder.start("-device cpu");
     owl.wait_for("waiting for the lock results.txt.lck");
     owl
+}
+
+#[test]
+fn the_lock_of_a_killed_owl_is_broken() {
+    let folder = Folder::with_work("Test=127\n");
+    holding_the_lock(&folder).kill();
+    assert!(folder.has("worktodo.txt.lck"));
+    remove_file(folder.path("results.txt.lck")).unwrap();
+    folder.run("-device cpu").exits(0);
+    assert_eq!(summary(&folder.results()), ["LL 127"]);
+    assert!(!folder.has("worktodo.txt.lck"));
 }
 
 #[test]

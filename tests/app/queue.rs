@@ -68,7 +68,7 @@ fn wait_starts_when_work_arrives() {
     folder.write("new", "Test=127\n");
     std::fs::rename(folder.path("new"), folder.path("worktodo.txt")).unwrap();
     owl.wait_until(|owl| owl.output().matches("waiting for work").count() == 2);
-    owl.signal("TERM");
+    owl.signal("INT");
     owl.finish().exits(0);
     assert_right(&folder.result());
 }

@@ -142,7 +142,9 @@ impl Run {
 
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(self.output.contains(text), "{text:?} is missing from:\n{}", self.output);
+        // `owl.exe` writes its paths with backslashes.
+        let as_on_windows = || program() != Path::new(OWL) && self.output.replace('\\', "/").contains(text);
+        assert!(self.output.contains(text) || as_on_windows(), "{text:?} is missing from:\n{}", self.output);
         self
     }
 
