@@ -24,7 +24,7 @@ KERNEL prepare_number(global ulong2 *to, global const ulong2 *from) {
 }
 
 INLINE Value load_difference(global const ulong2 *by, global const ulong2 *less, size_t at) {
-  return reduce(difference(load_value(by, at), load_value(less, at)));
+  return reduce(difference(load_operand(by, at), load_operand(less, at)));
 }
 
 // The height pass: `data` is multiplied in place by the difference of two prepared numbers.
@@ -34,11 +34,12 @@ KERNEL multiply_difference(global ulong2 *data, global const ulong2 *by, global 
   Line line = open_row(lds, data, index);
   Value u[POINTS];
   load_row(u, data, line, index);
-  if (PREFETCH) {
-    prefetch_values(by, (size_t)row * LENGTH, LENGTH, line.thread);
-    prefetch_values(less, (size_t)row * LENGTH, LENGTH, line.thread);
-  }
-  LAST(enter)(u, line);
+  BEFORE_LAST(enter)(u, line);
+  // Any earlier, they would hold up the row itself, and might leave the cache before their use.
+  prefetch_operand(by, (size_t)row * LENGTH, LENGTH, line.thread);
+  prefetch_operand(less, (size_t)row * LENGTH, LENGTH, line.thread);
+  BEFORE_LAST(butterflies)(u, line, false);
+  LAST(exchange)(u, line, false);
   UNROLL for (uint round = 0; round < LAST(rounds); ++round) {
     if (!LAST(busy)(line, round)) continue;
     Value *p = u + round * 2 * LAST(radix), *q = p + LAST(radix);

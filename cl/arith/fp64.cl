@@ -62,6 +62,15 @@ INLINE Value load_value(global const ulong2 *data, size_t at) { return as_double
 INLINE void prefetch_value(global const ulong2 *data, size_t at) { prefetch_far(data + at); }
 INLINE void prefetch_values(global const ulong2 *data, size_t at, uint count, uint thread) { prefetch_vectors(data + at, count, thread); }
 
+// Stage 2 of P-1 reads its operands once. Where they outgrow the cache, they should leave it first.
+INLINE Value load_operand(global const ulong2 *data, size_t at) {
+  return APART > 1 ? as_double2(load_streaming16(data + at)) : load_value(data, at);
+}
+
+INLINE void prefetch_operand(global const ulong2 *data, size_t at, uint count, uint thread) {
+  if (APART > 1 && thread == 0) prefetch_streaming(data + at, count);
+}
+
 // Where the cache cannot keep the data for the next pass, saying so saves 2% on an H100.
 INLINE void store_value(global ulong2 *data, size_t at, Value a) {
   if (APART > 1) store_streaming16(data + at, as_ulong2(a));

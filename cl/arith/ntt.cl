@@ -148,6 +148,10 @@ INLINE void prefetch_values(global const ulong2 *data, size_t at, uint count, ui
   prefetch_vectors(data + DATA_VALUES + at / 2, count / 2, thread);
 }
 
+// For stage 2 of P-1. The cache hints of fp64.cl have not been timed here.
+INLINE Value load_operand(global const ulong2 *data, size_t at) { return load_value(data, at); }
+INLINE void prefetch_operand(global const ulong2 *data, size_t at, uint count, uint thread) {}
+
 #if WHOLE_EXCHANGE
 #define PARTS 1
 INLINE void put_part(local ulong2 *lds, Place at, Value *a, uint part) {

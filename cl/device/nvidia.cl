@@ -14,6 +14,12 @@ INLINE ulong2 load_data16(global const ulong2 *p) {
   return (ulong2)(x, y);
 }
 
+INLINE ulong2 load_streaming16(global const ulong2 *p) {
+  ulong x, y;
+  __asm__ volatile("ld.global.cs.v2.u64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+  return (ulong2)(x, y);
+}
+
 #define STORE_PAIR(p, pair) (*(p) = (pair))
 INLINE void store_data16(global ulong2 *p, ulong2 x) { *p = x; }
 INLINE void store_local16(local ulong2 *p, ulong2 x) { *p = x; }
@@ -94,6 +100,14 @@ INLINE void prefetch_vectors(global const ulong2 *p, uint count, uint thread) {
   UNROLL for (uint done = 0; done < count; done += 4 * THREADS) {
     if (done + 4 * thread < count) prefetch_far(p + done + 4 * thread);
   }
+#endif
+}
+
+// Fetches vectors into L2, as the first to leave it. Without that hint an H100 is faster with no fetch at all.
+INLINE void prefetch_streaming(global const ulong2 *p, uint count) {
+#if NVIDIA == 90
+  __asm__ volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
+      " cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, policy; }" :: "l"(p), "r"(16 * count));
 #endif
 }
 

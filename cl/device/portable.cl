@@ -34,6 +34,7 @@ INLINE void store_local16(local ulong2 *p, ulong2 x) { vstore2(x, 0, (local ulon
 INLINE void store_local_halves(local ulong2 *p, uint2 x, uint2 y) { store_local16(p, (ulong2)(from_halves(x), from_halves(y))); }
 
 INLINE ulong2 load_data16(global const ulong2 *p) { return *p; }
+INLINE ulong2 load_streaming16(global const ulong2 *p) { return *p; }
 INLINE ulong load_data8(global const ulong *p) { return *p; }
 INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
 
@@ -57,6 +58,7 @@ INLINE int sign_extend(uint x, uint bits) { return as_int(x << (32 - bits)) >> (
 INLINE void prefetch_near(global const void *p) {}
 INLINE void prefetch_far(global const void *p) {}
 INLINE void prefetch_vectors(global const ulong2 *p, uint count, uint thread) {}
+INLINE void prefetch_streaming(global const ulong2 *p, uint count) {}
 INLINE void nap(uint nanoseconds) {}
 INLINE global const ulong2 *as_base(global const ulong2 *p) { return p; }
 

@@ -43,9 +43,14 @@ impl Unit {
         }
     }
 
-    /// The groups that a compute unit should hold. A product holds two rows.
+    /// The groups that a compute unit should hold.
     fn resident(self, plan: &Plan) -> u32 {
-        if matches!(self, Self::Multiply | Self::Middle) { 1 } else { plan.line(self.pass()).resident }
+        match (self, plan.arithmetic) {
+            // A product holds two rows. One with a difference waits for memory, and on an H100 it gains 7%
+            // from the registers to load ahead.
+            (Self::Multiply | Self::Middle, _) | (Self::Difference, Arithmetic::Fp64) => 1,
+            _ => plan.line(self.pass()).resident,
+        }
     }
 
     fn pass(self) -> Pass {
@@ -228,6 +233,7 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
     text.define("RESCALE(a)", format_args!("scale(a, {reciprocal})"));
     text.define("FIRST(name)", "name##_0");
     text.define("LAST(name)", format_args!("name##_{}", stages.len() - 1));
+    text.define("BEFORE_LAST(name)", format_args!("name##_{}", stages.len() - 2));
     let within_32 = |stage| line.exchanges_within_32(pass, stage);
     for (index, stage) in stages.iter().enumerate() {
         let earlier = &stages[..index];
