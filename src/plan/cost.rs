@@ -56,8 +56,8 @@ fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> f64 {
     penalty(!line.pad_every(pass).is_multiple_of(8), 1.1)
         * penalty(!line.whole, 1.04)
         * penalty(line.points(pass) > 16, 1.08)
-        // An odd second radix rules out tiles of columns apart.
-        * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2) && line.coprime_stages() == 0, 1.05)
+        // An odd second radix rules out tiles of columns apart, unless it is coprime. FP64 is slower even then.
+        * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2) && (fp64 || line.coprime_stages() == 0), 1.05)
         * penalty(line.radices.contains(&2), 1.05)
         * if fp64 { 1.0001f64 } else { 1.01 }.powi(group_barriers)
         // Integer kernels are bound by arithmetic, so the fullest quarter of a unit sets the pace.

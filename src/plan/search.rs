@@ -203,6 +203,8 @@ impl Search {
             .find_map(|lines| self.fit(LinePlan { lines, ..line.clone() }, pass))
     }
 
+    /// The twiddles that a butterfly loads; it computes the others. On an H100, FP64 is 2% faster with
+    /// four loads than with six, and 15% faster than with all.
     fn loads(&self, pass: Pass, stage: usize) -> u32 {
         const ALL: u32 = (1 << 18) - 2;
         const EVERY_FOURTH: u32 = 1 << 1 | 1 << 4 | 1 << 8 | 1 << 12 | 1 << 16;
@@ -212,7 +214,8 @@ impl Search {
         }
     }
 
-    /// Settles the use of local memory and registers.
+    /// Settles the use of local memory and registers. Exchanging whole values instead of parts saves 5% on
+    /// an H100, so long as no fewer groups fit.
     fn fit(&self, mut line: LinePlan, pass: Pass) -> Option<LinePlan> {
         let registers =
             cost::registers(&line, pass, self.arithmetic).max(self.hardware.least_registers[pass as usize]);

@@ -125,7 +125,7 @@ fn an_exchange_within_32_threads_takes_no_value_from_any_other_thread() {
 #[test]
 fn the_planner_takes_the_shapes_that_were_measured_fastest() {
     for (exponent, arithmetic, width, height) in [
-        (20_996_011, Arithmetic::Fp64, &[8, 8, 8][..], &[7, 5, 8, 4][..]),
+        (20_996_011, Arithmetic::Fp64, &[8, 8, 8][..], &[12, 12, 8][..]),
         (57_885_161, Arithmetic::Fp64, &[16, 16, 8], &[12, 8, 8]),
         (77_232_917, Arithmetic::Fp64, &[16, 16, 8], &[16, 8, 8]),
         (136_279_841, Arithmetic::Fp64, &[16, 16, 8], &[15, 16, 8]),
