@@ -11,5 +11,6 @@ if [ ! -d "$target/ptxas/nvidia" ]; then
     python3 -m venv "$target/python-tools"
     "$target/python-tools/bin/pip" install --quiet --disable-pip-version-check --target "$target/ptxas" 'nvidia-cuda-nvcc-cu12>=12.8'
 fi
-cargo build --locked --quiet
+# With the tests, so that a build of theirs serves.
+cargo build --locked --quiet --bins --tests
 PATH=$(realpath "$target/ptxas/nvidia/cuda_nvcc/bin"):$PATH scripts/cards.py --owl "$target/debug/owl" "$@"

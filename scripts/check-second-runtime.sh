@@ -10,5 +10,5 @@ runtime=$(realpath -m "${CARGO_TARGET_DIR:-target}/intel-opencl")
 [ -d "$runtime" ] || micromamba create --yes --quiet --prefix "$runtime" --channel conda-forge intel-opencl-rt
 # It is then the only platform, and so device 0.
 export OCL_ICD_VENDORS=$runtime/etc/OpenCL/vendors
-cargo run --locked --quiet -- -list | grep Intel
+cargo run --locked --quiet -- -h | grep Intel
 cargo test --locked --lib transform::contract

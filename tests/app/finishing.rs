@@ -124,7 +124,9 @@ fn no_proof_is_published_that_the_next_start_would_publish_again() {
     folder.run(RUN).exits(1).says("cannot update").says("cannot be handed in");
     assert!(folder.list("proof").is_empty() && folder.results().is_empty());
     std::fs::remove_dir(&blocked[1]).unwrap();
-    folder.run(RUN).exits(0);
+    folder.run(RUN).says("the proof is proof/").says("result written");
+    std::fs::remove_dir(&blocked[0]).unwrap();
+    folder.run(RUN).exits(0).never_says("building the proof");
     assert_eq!(folder.result()["proof"]["md5"], crate::common::md5(&folder.bytes("proof/1277-1.proof")));
 }
 

@@ -148,7 +148,7 @@ fn a_request_whose_sender_is_gone_is_not_obeyed() {
 fn the_throttle_changes_without_a_restart() {
     let folder = Folder::with_work("PRP=9973\n");
     folder.write("config.txt", "-throttle 1");
-    let mut owl = folder.start("-device 0 -arith fp64 -log 100");
+    let mut owl = folder.start("-device 0 -arith fp64 -log 100 -block 50");
     owl.wait_for("; round-off");
     owl.wait_until(|_| status(&folder, "")["jobs"][0]["roundoff"].is_f64());
     folder.run("-status").says("throttled to 1%").says(", round-off 0.");

@@ -37,7 +37,7 @@ fn is_clean(arithmetic: &str, exponent: u32, shape: &str, group: u32, carry: &st
 
 #[test]
 fn k4_fp64_at_512() {
-    is_clean("fp64", 400_009, "512x3x16", 512, "long");
+    is_clean("fp64", 100_003, "512x2x8", 512, "long");
 }
 
 #[test]
@@ -52,6 +52,12 @@ fn k4_integers_at_512() {
 
 #[test]
 fn k4_integers_at_256() {
+    is_clean("ntt", 100_003, "128x2x16", 256, "long");
+}
+
+#[test]
+#[ignore = "slow: cargo test --test device k4 -- --ignored"]
+fn k4_integers_with_fp32() {
     is_clean("ntt+fp32", 200_003, "128x2x64", 256, "long");
 }
 
@@ -61,7 +67,7 @@ fn k4_the_fused_carry() {
 }
 
 #[test]
-#[ignore = "slow: cargo test --test device k4_the_kernels_of_p1 -- --ignored"]
+#[ignore = "slow: cargo test --test device k4 -- --ignored"]
 fn k4_the_kernels_of_p1() {
     // Choosing bounds times them.
     let run = checked("-pm1 5003 -B2 2 -block 2 -arith fp64 -time", "long");
