@@ -98,7 +98,7 @@ fn a_stop_while_the_client_holds_the_queue_leaves_the_result_for_the_id_that_it_
     folder.write("worktodo.txt.lck", "");
     let mut owl = held.let_go(&folder);
     owl.wait_for("M4423 is prime");
-    owl.signal("TERM");
+    owl.signal("INT");
     owl.finish().exits(0);
     folder.write("worktodo.txt", format!("Test={AID},4423\n"));
     remove_file(folder.path("worktodo.txt.lck")).unwrap();
