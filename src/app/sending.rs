@@ -73,13 +73,14 @@ pub fn problem(outbox: &Outbox) -> Option<String> {
     // The client sends at once on Linux, and elsewhere when it next wakes, by default every hour.
     let overdue = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(2);
     let overdue = overdue.strftime(crate::files::results::TIME_FORMAT).to_string();
+    // The late results, and whether there are neither those nor any sent ones.
     let count = || -> std::io::Result<_> {
         let late = outbox.ledger.unsent()?.iter().filter(|(result, _)| result.timestamp < overdue).count();
-        Ok((late, outbox.ledger.sent()?.len()))
+        Ok((late, late == 0 && outbox.ledger.sent()?.is_empty()))
     };
     let state = match (count(), outbox.ledger.is_kept_by_hand()) {
         (Err(error), _) => return Some(error.to_string()),
-        (Ok((0, 0)), false) => "AutoPrimeNet has not sent a result of owl's from this folder yet".into(),
+        (Ok((_, true)), false) => "AutoPrimeNet has not sent a result of owl's from this folder yet".into(),
         (Ok((0, _)), _) => return None,
         (Ok((late, _)), true) => {
             return Some(format!("results that wait to be sent: {late}. owl -unsent prints them"));

@@ -47,16 +47,22 @@ pub struct ReportedProof {
     pub md5: String,
 }
 
-/// owl's results in these files, each with its line.
-fn reported_in(files: impl IntoIterator<Item = PathBuf>) -> io::Result<Vec<(Reported, String)>> {
-    let mut found = Vec::new();
+/// What `pick` keeps of owl's results in these files, each given with its line.
+fn reported_in<T, C: Default + Extend<T>>(
+    files: impl IntoIterator<Item = PathBuf>,
+    mut pick: impl FnMut(Reported, &str) -> Option<T>,
+) -> io::Result<C> {
+    let mut found = C::default();
     for path in files {
         let named =
             |error: io::Error| io::Error::other(format!("{} cannot be read: {error}", path.display()));
         for line in results::lines(&path).map_err(named)? {
-            let line = String::from_utf8_lossy(&line.map_err(named)?).trim_matches(is_blank).to_owned();
-            let result = serde_json::from_str::<Reported>(&line).ok();
-            found.extend(result.filter(|result| result.program.name == PROGRAM).map(|result| (result, line)));
+            let bytes = line.map_err(named)?;
+            let text = String::from_utf8_lossy(&bytes);
+            let line = text.trim_matches(is_blank);
+            let own =
+                serde_json::from_str::<Reported>(line).ok().filter(|result| result.program.name == PROGRAM);
+            found.extend(own.and_then(|result| pick(result, line)));
         }
     }
     Ok(found)
@@ -102,18 +108,18 @@ impl Ledger {
         self.folder.join(BY_HAND).exists()
     }
 
-    pub fn written(&self) -> io::Result<Vec<(Reported, String)>> {
-        reported_in(self.files(false).chain(self.other_file.clone()))
+    /// What `pick` keeps of the results that were written, sent or not.
+    pub fn written<T>(&self, pick: impl FnMut(Reported, &str) -> Option<T>) -> io::Result<Vec<T>> {
+        reported_in(self.files(false).chain(self.other_file.clone()), pick)
     }
 
     pub fn sent(&self) -> io::Result<HashSet<Reported>> {
-        let sent = reported_in(self.files(true).chain([self.folder.join(BY_HAND)]))?;
-        Ok(sent.into_iter().map(|(result, _)| result).collect())
+        reported_in(self.files(true).chain([self.folder.join(BY_HAND)]), |result, _| Some(result))
     }
 
     pub fn unsent(&self) -> io::Result<Vec<(Reported, String)>> {
         let mut seen = self.sent()?;
-        Ok(self.written()?.into_iter().filter(|(result, _)| seen.insert(result.clone())).collect())
+        self.written(|result, line| seen.insert(result.clone()).then(|| (result, line.to_owned())))
     }
 
     pub fn remember_shown(&self, lines: &[String], patience: Patience) -> io::Result<()> {
@@ -125,8 +131,7 @@ impl Ledger {
     pub fn mark_sent(&self, patience: Patience) -> io::Result<Marked> {
         let (by_hand, shown_file) = (self.folder.join(BY_HAND), self.folder.join(SHOWN));
         let _lock = FileLock::acquire(&by_hand, patience)?;
-        let shown: HashSet<_> =
-            reported_in([shown_file.clone()])?.into_iter().map(|(result, _)| result).collect();
+        let shown: HashSet<_> = reported_in([shown_file.clone()], |result, _| Some(result))?;
         let was_shown = |(result, _): &(Reported, String)| shown.is_empty() || shown.contains(result);
         let (marked, newer): (Vec<_>, Vec<_>) = self.unsent()?.into_iter().partition(was_shown);
         let (results, lines): (Vec<_>, Vec<_>) = marked.into_iter().unzip();

@@ -47,7 +47,7 @@ fn measure(what: &str, rest_of_queue: &str, sent: &str) {
     };
     let (first, last) = (until_done(0), until_done(20));
     println!(
-        "{what}: first job {first:.0?}, each later one {:.1?}, {:.0} MiB",
+        "{what}: first job {first:.2?}, each later one {:.1?}, {:.0} MiB",
         (last - first) / 20,
         peak_mib(&owl)
     );

@@ -188,7 +188,7 @@ impl Pool {
 
 pub fn show(flags: &Flags) -> Result<()> {
     let outbox = sending::outbox(flags);
-    let results = outbox.ledger.written().unwrap_or_default().into_iter().map(|(result, _)| result);
+    let results = outbox.ledger.written(|result, _| Some(result)).unwrap_or_default().into_iter();
     let primes = results.filter(|result| result.status.as_deref() == Some("P"));
     let new = primes.filter(|prime| Prime::of(prime.exponent, prime.known_factors.is_some()) == Prime::New);
     let unsent = outbox.ledger.unsent();
