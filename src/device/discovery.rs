@@ -69,12 +69,17 @@ pub enum Family {
     Other,
 }
 
+fn platforms() -> Result<Vec<Platform>, ClError> {
+    crate::os::enlarge_driver_stacks();
+    get_platforms()
+}
+
 /// Every usable device, GPUs first. A platform or device that cannot be queried is passed over.
 pub fn devices() -> Result<Vec<Device>, DiscoveryError> {
     // PoCL sets itself up at the first query, and does not survive two threads doing that.
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _guard = ONE_AT_A_TIME.lock();
-    let platforms = match get_platforms() {
+    let platforms = match platforms() {
         Ok(platforms) if !platforms.is_empty() => platforms,
         Ok(_) | Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => return Err(DiscoveryError::NoPlatform),
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err(DiscoveryError::NoLibrary),
@@ -112,7 +117,7 @@ pub fn installation() -> Vec<String> {
             (text(platform.name()).unwrap_or_default(), text(platform.version()).unwrap_or_default());
         format!("platform {name} ({}), devices: {devices}", version.trim())
     };
-    let platforms = get_platforms().unwrap_or_default().into_iter().map(describe);
+    let platforms = platforms().unwrap_or_default().into_iter().map(describe);
     [format!("OpenCL library: {name}, {state}")].into_iter().chain(platforms).collect()
 }
 

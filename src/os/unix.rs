@@ -50,6 +50,29 @@ pub fn on_warning(handler: fn()) -> io::Result<()> {
     std::thread::Builder::new().spawn(wait).map(drop)
 }
 
+/// Gives the threads that a driver starts from now on a stack of 32 MiB, unless they would get more.
+///
+/// PoCL keeps the values of a whole group there, which were seen to take 10.5 MB, and crashes if they do not
+/// fit. By default a thread has 8 MiB, and only 2 under `ulimit -s unlimited`. This takes glibc 2.18 or later.
+pub fn enlarge_driver_stacks() {
+    const BYTES: usize = 32 << 20;
+    type SetDefault = unsafe extern "C" fn(*const libc::pthread_attr_t) -> libc::c_int;
+    // SAFETY: a function of that name has this type, and null becomes `None`. The attributes are
+    // initialised before their use, and the call copies them.
+    unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"pthread_setattr_default_np".as_ptr());
+        let Some(set_default) = std::mem::transmute::<*mut libc::c_void, Option<SetDefault>>(symbol) else {
+            return;
+        };
+        let (mut attributes, mut bytes) = (std::mem::zeroed(), 0);
+        libc::pthread_attr_init(&mut attributes);
+        libc::pthread_attr_getstacksize(&attributes, &mut bytes);
+        libc::pthread_attr_setstacksize(&mut attributes, bytes.max(BYTES));
+        set_default(&attributes);
+        libc::pthread_attr_destroy(&mut attributes);
+    }
+}
+
 /// Keeps a Ctrl-C that is meant for owl, and owl's blocked signals, from the program that this starts.
 pub fn apart(command: &mut Command) -> &mut Command {
     let signals = warning_signals();

@@ -1,6 +1,6 @@
 //! K2 and K7: whole tests in each arithmetic and carry mode, and the limits of the sizes.
 
-use crate::common::{Folder, assert_right, ll_at, prp_at, res64};
+use crate::common::{Folder, assert_right, ll_at, prp_at, res64, run};
 use crate::shim::{groups, launched, through_shim};
 
 /// A prime and a composite, each by both tests.
@@ -69,6 +69,13 @@ fn integers_agree_with_gmp_at_both_group_sizes() {
         run.exits(0).says(&format!("iteration 60, res64 {}", res64(&expected)));
         assert_eq!(groups(&folder).last(), Some(&group));
     }
+}
+
+#[test]
+fn k1_pocl_s_threads_have_room_for_a_group_under_any_limit_of_the_stack() {
+    let script = "ulimit -s 1024; $OWL -device 0 -arith ntt -wg 512 -prp 756839 -iters 60";
+    let expected = format!("iteration 60, res64 {}", res64(&prp_at(756_839, 60)));
+    run(&mut Folder::new().shell(script)).exits(0).says(&expected);
 }
 
 #[test]

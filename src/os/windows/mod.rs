@@ -46,6 +46,9 @@ extern "system" fn on_console_event(event: u32) -> BOOL {
     }
 }
 
+/// Windows has no default that a running program could change.
+pub fn enlarge_driver_stacks() {}
+
 /// Keeps a Ctrl-C that is meant for owl from the program that this starts.
 pub fn apart(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NO_WINDOW)
