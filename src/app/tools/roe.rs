@@ -55,6 +55,8 @@ fn measure(setup: &Setup, gpu: &mut Gpu, exponent: Exponent, iterations: u64) ->
         }
         opened => opened?,
     };
+    // The test starts from 3, and the round-off says nothing until that has filled every word.
+    let iterations = iterations.saturating_add(exponent.get().ilog2().into());
     let Some(runs) = work::bench(std::slice::from_mut(&mut engine), iterations, Some(BLOCK), setup.stop)?
     else {
         return Ok(true);
