@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
-# Checks P-1 and -safe at full size on a GPU: check-factoring.sh OWL
+# Checks P-1 and -safe at full size on a GPU: check-factoring.sh OWL [FOLDER]
 # It runs the vectors that are too large for the tests, then the timings of docs/factoring.md, in about
-# 80 s on an H100. The work folders go below $OUT. Exit 1 if a vector does not give its factor in its stage.
+# 80 s on an H100. The work folders go below FOLDER, or a temporary one.
+# Exit 1 if a vector does not give its factor in its stage.
 set -uo pipefail
-owl=$(realpath "${1:?usage: $0 OWL}")
+owl=$(realpath "${1:?usage: $0 OWL [FOLDER]}")
 vectors=${VECTORS:-$(dirname "$0")/../tests/runs/fixtures/pm1-vectors.tsv}
-out=${OUT:-$(mktemp -d)}/factoring
+scratch=${2:-$(mktemp -d)}/factoring
 exponent=${EXPONENT:-136279841}
 stretch=${STRETCH:-10000}
-mkdir -p "$out"
+mkdir -p "$scratch"
 
 # check_vector EXPONENT B1 B2 STAGE FACTOR ARITHMETIC
 check_vector() {
-    local folder=$out/$1-$6 stage=1
+    local folder=$scratch/$1-$6 stage=1
     "$owl" -dir "$folder" -pm1 "$1" -B1 "$2" -B2 "$3" -arith "$6" -maxAlloc 4G >"$folder.log" 2>&1
     grep -q '"b2"' "$folder/results.txt" && stage=2
     if [[ $stage == "$4" ]] && grep "\"$5\"" "$folder/results.txt" | grep -q '"error-code":"00000000"'; then
@@ -25,7 +26,7 @@ check_vector() {
 
 # measure ARITHMETIC TITLE LINE FLAGS...: runs one line from its start, with the compiled kernels of the last.
 measure() {
-    local folder=$out/timing-$1
+    local folder=$scratch/timing-$1
     mkdir -p "$folder"
     echo "== $1: $2"
     echo "$3" >"$folder/worktodo.txt"
@@ -41,11 +42,11 @@ started=()
 while read -r large b1 b2 stage factor; do
     for arithmetic in fp64 ntt; do
         check_vector "$large" "$b1" "$b2" "$stage" "$factor" $arithmetic &
-        started+=("$out/$large-$arithmetic")
+        started+=("$scratch/$large-$arithmetic")
     done
 done < <(awk -v least="${LEAST:-1000000}" 'NR > 1 && $1 >= least' "$vectors")
 for arithmetic in fp64 ntt; do
-    measure $arithmetic compiling "$stage2" -maxAlloc 1G -iters 200 >"$out/compiling-$arithmetic.log" &
+    measure $arithmetic compiling "$stage2" -maxAlloc 1G -iters 200 >"$scratch/compiling-$arithmetic.log" &
     compiling+=($!)
 done
 wait "${compiling[@]}"
@@ -60,9 +61,9 @@ measure fp64 "stage 1, with a check after 4 s" "$stage1" -maxAlloc 8G -iters $((
 measure fp64 "LL" "Test=$exponent" -iters $((2 * stretch + 1))
 measure fp64 "LL with -safe, and a comparison after 3 s" "Test=$exponent" -safe -iters $((3 * stretch + 1)) -saveEvery 3
 wait
-cat "$out"/*.verdict
+cat "$scratch"/*.verdict
 measure fp64 "chosen bounds" "Pfactor=1,2,$exponent,-1,77,1" -maxAlloc 8G -iters 1
 measure ntt "a squaring" "" -bench "$exponent" -iters "$stretch"
 measure ntt "stage 2" "$stage2" -maxAlloc 8G -iters $((2 * stretch))
 measure ntt "stage 1" "$stage1" -maxAlloc 8G -iters $((stretch + 1))
-! grep -q WRONG "$out"/*.verdict
+! grep -q WRONG "$scratch"/*.verdict
