@@ -114,8 +114,14 @@ fn every_way_to_write_fft_runs_at_a_size_that_fits() {
 
 #[test]
 fn k7_both_ends_of_a_size_are_checked_by_roe() {
+    let run = through_shim(&Folder::new(), "-roe -fft 0.5K", &[]);
+    run.exits(0).says("5003: round-off");
+    assert_eq!(run.count(", right (0.5K"), 2, "{}", run.output);
+}
+
+#[test]
+fn k7_even_the_shortest_roe_sees_full_length_values() {
     let run = through_shim(&Folder::new(), "-roe -fft 512K -iters 1", &[]);
-    // However short the run, it sees full-length values.
     run.exits(0).says("6029329: round-off 0.000").says("10045327: round-off 0.2");
     assert_eq!(run.count(", right (512K"), 2, "{}", run.output);
 }
