@@ -106,6 +106,14 @@ pub trait Engine: Send {
     }
 }
 
+/// The operations that an engine is opened for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs {
+    Products,
+    /// Also [`Engine::prepare`] and [`Engine::multiply_by_difference`], whose kernels a test does without.
+    Differences,
+}
+
 /// Why an engine is being replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trouble {
@@ -122,10 +130,10 @@ pub trait Backend: Send {
     /// The name shown in the log.
     fn name(&self) -> String;
     /// The best engine for `exponent` that has given a known answer, and that recovery has not left.
-    fn open(&mut self, exponent: Exponent) -> Result<Box<dyn Engine>>;
+    fn open(&mut self, exponent: Exponent, needs: Needs) -> Result<Box<dyn Engine>>;
     /// Whether the engine opened last runs the plainest code, whose errors may be laid on the hardware.
     fn is_on_safest_plan(&self) -> bool;
-    /// An engine with a safer plan than the one opened last, or `None` if no such plan is left.
+    /// An engine like the one opened last but with a safer plan, or `None` if no such plan is left.
     /// Drop the old engine first: it holds device memory. The choice is remembered.
     fn open_safer(&mut self, exponent: Exponent, trouble: Trouble) -> Result<Option<Box<dyn Engine>>>;
 }

@@ -26,7 +26,7 @@ pub fn main() -> std::process::ExitCode {
 /// The squaring by itself, for the benchmarks in `benches/`. It is no part of the stable interface.
 #[doc(hidden)]
 pub mod unstable {
-    use crate::engine::{Backend, Step};
+    use crate::engine::{Backend, Needs, Step};
     use crate::residue::Exponent;
     use crate::transform::{self, Gpu, Options};
     use anyhow::{Context, Result};
@@ -35,7 +35,8 @@ pub mod unstable {
     pub fn squarer(exponent: u64) -> Result<impl FnMut(u64) -> Result<u64>> {
         let exponent = Exponent::new(exponent).context("no such exponent")?;
         let device = crate::device::devices()?.swap_remove(0);
-        let mut engine = Gpu::new(device, Options::default(), std::sync::Arc::new(|_| {})).open(exponent)?;
+        let mut gpu = Gpu::new(device, Options::default(), std::sync::Arc::new(|_| {}));
+        let mut engine = gpu.open(exponent, Needs::Products)?;
         let x = engine.load(&transform::dense(exponent))?;
         Ok(move |count| Ok(engine.square(x, Step::Plain, count).and_then(|()| engine.res64(x))?))
     }

@@ -1,6 +1,8 @@
 //! The engine on GMP: the oracle in tests, `-device cpu`, and the home of tiny exponents.
 
-use crate::engine::{Backend, Description, Engine, Prepared, Register, Result, Snapshot, Step, Trouble};
+use crate::engine::{
+    Backend, Description, Engine, Needs, Prepared, Register, Result, Snapshot, Step, Trouble,
+};
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
 
@@ -11,7 +13,7 @@ impl Backend for Cpu {
         "CPU (GMP)".to_owned()
     }
 
-    fn open(&mut self, exponent: Exponent) -> Result<Box<dyn Engine>> {
+    fn open(&mut self, exponent: Exponent, _: Needs) -> Result<Box<dyn Engine>> {
         Ok(Box::new(CpuEngine::new(exponent)))
     }
 

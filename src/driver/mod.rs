@@ -26,7 +26,7 @@ pub use settings::{BLOCK_LENGTHS, MAX_PROOF_POWER, Settings};
 pub use status::Status;
 pub use task::{Occasion, Outline, Position, Res64, Task};
 
-use crate::engine::{Backend, Engine, Trouble};
+use crate::engine::{Backend, Engine, Needs, Trouble};
 use crate::outcome::{Finding, Outcome};
 use crate::residue::Exponent;
 use crate::store::save_dir::SaveDir;
@@ -45,6 +45,8 @@ const FIRST_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Driver<'a> {
     pub monitor: Monitor<'a>,
+    /// Of the whole job. To be set before its first computation.
+    pub needs: Needs,
     backend: &'a mut dyn Backend,
     stop: &'a AtomicBool,
     exponent: Exponent,
@@ -80,7 +82,8 @@ impl<'a> Driver<'a> {
         let injector = Injector::from_environment(observer).map_err(RunError::Failed)?;
         let injected = injector.is_some();
         let monitor = Monitor::new(observer, exponent.get(), injector);
-        Ok(Self { monitor, backend, stop, exponent, engine: None, reached: (0, None), shift: 0, injected })
+        let (needs, reached) = (Needs::Products, (0, None));
+        Ok(Self { monitor, needs, backend, stop, exponent, engine: None, reached, shift: 0, injected })
     }
 
     /// Starts or resumes a task, and takes it to its end. `load` puts a checkpoint into the registers. It
@@ -173,7 +176,7 @@ impl<'a> Driver<'a> {
         while !self.stop.load(Ordering::Relaxed) {
             let mut engine = match self.engine.take() {
                 Some(engine) => engine,
-                None => self.backend.open(self.exponent).map(|engine| self.adopt(engine))?,
+                None => self.backend.open(self.exponent, self.needs).map(|engine| self.adopt(engine))?,
             };
             let mut interruptible = Interruptible::new(engine.as_mut(), self.stop);
             let ending = attempt(&mut interruptible, &mut self.monitor);

@@ -11,7 +11,7 @@ use super::source::sources;
 use super::tuning::{self, TuningStore};
 use super::{arithmetic, explain};
 use crate::device::Device;
-use crate::engine::{Backend, Engine, EngineError, Notify, Result, Trouble};
+use crate::engine::{Backend, Engine, EngineError, Needs, Notify, Result, Trouble};
 use crate::plan::{self, Arithmetic, Carry, MIN_EXPONENT, Plan, Size};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
@@ -150,10 +150,11 @@ impl Backend for Gpu {
         self.builder.device.name.clone()
     }
 
-    fn open(&mut self, exponent: Exponent) -> Result<Box<dyn Engine>> {
+    fn open(&mut self, exponent: Exponent, needs: Needs) -> Result<Box<dyn Engine>> {
         self.opened.clear();
+        self.builder.needs = needs;
         if exponent.get() < MIN_EXPONENT {
-            return Cpu.open(exponent);
+            return Cpu.open(exponent, needs);
         }
         plan::sizes(exponent, Arithmetic::Fp64, None).map_err(EngineError::Unsupported)?;
         let (Device { name, max_group, .. }, request) = (&self.builder.device, &self.builder.options.request);

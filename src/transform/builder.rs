@@ -6,7 +6,7 @@ use super::kernels::Kernels;
 use super::options::Options;
 use super::probe;
 use crate::device::{Compiler, Context, Device};
-use crate::engine::{EngineError, Notify, Result};
+use crate::engine::{EngineError, Needs, Notify, Result};
 use crate::residue::Exponent;
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -15,13 +15,14 @@ pub struct Builder {
     pub device: Device,
     pub options: Options,
     pub notify: Notify,
+    pub needs: Needs,
     /// Made when it is first needed: small exponents and `-dump` do without.
     context: OnceCell<Arc<Context>>,
 }
 
 impl Builder {
     pub fn new(device: Device, options: Options, notify: Notify) -> Self {
-        Self { device, options, notify, context: OnceCell::new() }
+        Self { device, options, notify, needs: Needs::Products, context: OnceCell::new() }
     }
 
     pub fn note(&self, line: &str) {
@@ -48,11 +49,11 @@ impl Builder {
 
     /// Builds a variant, launches each of its kernels, and checks their answer.
     pub fn start(&self, exponent: Exponent, variant: &Variant) -> Result<DeviceEngine> {
-        let kernels = Kernels::build(&self.compiler()?, variant)?;
+        let kernels = Kernels::build(&self.compiler()?, variant, self.needs)?;
         let (context, plan, notify) = (self.context()?.clone(), variant.plan.clone(), self.notify.clone());
         let mut engine =
             DeviceEngine::new(context, &self.device, kernels, plan, exponent, &self.options, notify)?;
-        let right = probe::known_answer(&mut engine);
+        let right = probe::known_answer(&mut engine, self.needs);
         engine.take_times();
         right?
             .then_some(engine)

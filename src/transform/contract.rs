@@ -4,7 +4,7 @@
 use super::builder::Builder;
 use super::{Options, probe};
 use crate::device::devices;
-use crate::engine::{Engine, ROUNDOFF_LIMIT, Step};
+use crate::engine::{Engine, Needs, ROUNDOFF_LIMIT, Step};
 use crate::plan::{Arithmetic, Carry, LinePlan, Plan, Tiles, radices};
 use crate::reference::CpuEngine;
 use crate::residue::{Exponent, Residue};
@@ -104,7 +104,8 @@ fn holds(index: usize) {
     let device = devices().unwrap().swap_remove(0);
     let variant = device.variant(plans()[index].clone());
     assert!(variant.plan.is_sound() && variant.plan == plans()[index], "{device} cannot fuse the carry");
-    let builder = Builder::new(device, Options::default(), Arc::new(|_| {}));
+    let mut builder = Builder::new(device, Options::default(), Arc::new(|_| {}));
+    builder.needs = Needs::Differences;
     let (smallest, largest) = variant.plan.size().exponents().into_inner();
     for prime in [Integer::from(smallest).next_prime(), Integer::from(largest).prev_prime()] {
         let exponent = Exponent::new(prime.to_u64().unwrap()).unwrap();

@@ -6,7 +6,7 @@
 use super::host_buffers::HostBuffers;
 use super::kernels::Kernels;
 use super::options::Options;
-use crate::device::{Buffer, Context, Device, KernelTime, LaunchQueue};
+use crate::device::{Buffer, Context, Device, Kernel, KernelTime, LaunchQueue};
 use crate::engine::{Description, Engine, EngineError, Notify, Prepared, Register, Result, Snapshot, Step};
 use crate::plan::{Arithmetic, Carry, Digits, Pass, Plan, VECTOR_BYTES};
 use crate::residue::{Exponent, Residue};
@@ -217,6 +217,10 @@ fn buffer(registers: &[Option<Buffer>], x: Register) -> Result<&Buffer> {
     registers.get(x.0).and_then(Option::as_ref).ok_or_else(released)
 }
 
+fn built(kernel: &mut Option<Kernel>) -> Result<&mut Kernel> {
+    kernel.as_mut().ok_or_else(|| EngineError::Device("the engine was not opened for differences".into()))
+}
+
 impl Engine for DeviceEngine {
     fn exponent(&self) -> Exponent {
         self.exponent
@@ -313,7 +317,7 @@ impl Engine for DeviceEngine {
 
     fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared> {
         self.middle(from, Middle::SplitToScratch)?;
-        let kernel = &mut self.kernels.difference.get(&self.context)?.prepare;
+        let kernel = built(&mut self.kernels.prepare)?;
         kernel.set_buffer(DATA, buffer(&self.registers, to)?)?;
         kernel.set_buffer(
             PREPARE_FROM,
@@ -325,7 +329,7 @@ impl Engine for DeviceEngine {
     fn multiply_by_difference(&mut self, x: Register, by: Prepared, less: Prepared) -> Result<()> {
         self.select(x)?;
         self.middle(x, Middle::Split)?;
-        let kernel = &mut self.kernels.difference.get(&self.context)?.multiply;
+        let kernel = built(&mut self.kernels.difference)?;
         for (argument, register) in [(DATA, x), (MULTIPLIER, by.0), (SUBTRAHEND, less.0)] {
             kernel.set_buffer(argument, buffer(&self.registers, register)?)?;
         }

@@ -1,11 +1,10 @@
 //! Builds the kernels of a plan.
 
 use super::choice::Variant;
-use super::source::{Source, Unit, fft_name, sources};
-use crate::device::{Compiler, Context, Device, Kernel, Program};
-use crate::engine::{EngineError, Result};
+use super::source::{Unit, fft_name, sources};
+use crate::device::{Compiler, Kernel, Program};
+use crate::engine::{EngineError, Needs, Result};
 use crate::plan::Carry;
-use std::path::PathBuf;
 
 pub struct Kernels {
     pub fft: Kernel,
@@ -17,51 +16,15 @@ pub struct Kernels {
     pub square: Kernel,
     pub multiply: Kernel,
     pub middle: Option<Kernel>,
-    pub difference: Deferred,
-}
-
-pub struct DifferenceKernels {
-    pub prepare: Kernel,
-    pub multiply: Kernel,
-}
-
-/// The kernels of stage 2, and all that it takes to build them.
-pub struct Deferred {
-    source: Source,
-    group: u32,
-    device: Device,
-    folder: Option<PathBuf>,
-    built: Option<DifferenceKernels>,
-}
-
-impl Deferred {
-    pub fn get(&mut self, context: &Context) -> Result<&mut DifferenceKernels> {
-        let kernels = match self.built.take() {
-            Some(kernels) => kernels,
-            None => {
-                let compiler = Compiler { context, device: &self.device, folder: self.folder.as_deref() };
-                let program = compiler.program(&self.source.text, &self.source.options)?;
-                let kernel = |name| program.kernel(name, self.group);
-                DifferenceKernels {
-                    prepare: kernel("prepare_number")?,
-                    multiply: kernel("multiply_difference")?,
-                }
-            }
-        };
-        Ok(self.built.insert(kernels))
-    }
+    /// These two only for [`Needs::Differences`].
+    pub prepare: Option<Kernel>,
+    pub difference: Option<Kernel>,
 }
 
 impl Kernels {
-    pub fn build(compiler: &Compiler, Variant { plan, vendor }: &Variant) -> Result<Self> {
+    pub fn build(compiler: &Compiler, Variant { plan, vendor }: &Variant, needs: Needs) -> Result<Self> {
         let mut sources = sources(plan, compiler.device.target(*vendor));
-        let difference = Deferred {
-            source: sources.pop().expect("the last unit is the deferred one"),
-            group: Unit::Difference.group(plan),
-            device: compiler.device.clone(),
-            folder: compiler.folder.map(Into::into),
-            built: None,
-        };
+        sources.retain(|source| source.unit != Unit::Difference || needs == Needs::Differences);
         let programs: Vec<Program> = std::thread::scope(|scope| {
             let builds: Vec<_> = sources
                 .iter()
@@ -71,6 +34,10 @@ impl Kernels {
             builds.into_iter().map(|build| build.join().map_err(lost)?).collect::<Result<_>>()
         })?;
         let kernel = |unit: Unit, name: &str| programs[unit as usize].kernel(name, unit.group(plan));
+        let optional = |unit: Unit, name: &str| {
+            let place = sources.iter().position(|source| source.unit == unit);
+            place.map(|place| programs[place].kernel(name, unit.group(plan))).transpose()
+        };
         Ok(Self {
             fft: kernel(Unit::Fft, &fft_name(plan))?,
             ifft: kernel(Unit::Fft, &format!("i{}", fft_name(plan)))?,
@@ -79,8 +46,9 @@ impl Kernels {
             carry: kernel(Unit::Carry, if plan.carry == Carry::Short { "carry_fused" } else { "carry" })?,
             square: kernel(Unit::Square, "square")?,
             multiply: kernel(Unit::Multiply, "multiply")?,
-            middle: (plan.middle > 1).then(|| kernel(Unit::Middle, "middle")).transpose()?,
-            difference,
+            middle: optional(Unit::Middle, "middle")?,
+            prepare: optional(Unit::Difference, "prepare_number")?,
+            difference: optional(Unit::Difference, "multiply_difference")?,
         })
     }
 }

@@ -3,7 +3,7 @@
 //! The inverse x of a 64-bit number d fills every word with digits that look random. Any power of
 //! x is checked in linear time, by multiplying it with that power of d.
 
-use crate::engine::{Engine, ROUNDOFF_LIMIT, Result, Step};
+use crate::engine::{Engine, Needs, ROUNDOFF_LIMIT, Result, Step};
 use crate::plan::Digits;
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
@@ -20,7 +20,11 @@ pub fn dense(exponent: Exponent) -> Residue {
 }
 
 /// Runs every kernel once or twice. True if the answer is right.
-pub fn known_answer(engine: &mut dyn Engine) -> Result<bool> {
+pub fn known_answer(engine: &mut dyn Engine, needs: Needs) -> Result<bool> {
+    Ok(known_products(engine)? && (needs == Needs::Products || known_difference(engine)?))
+}
+
+fn known_products(engine: &mut dyn Engine) -> Result<bool> {
     let exponent = engine.exponent();
     let start = dense(exponent);
     let (x, y) = (engine.load(&start)?, engine.load(&start)?);
@@ -34,6 +38,23 @@ pub fn known_answer(engine: &mut dyn Engine) -> Result<bool> {
     engine.release(y);
     let sixth_power = Integer::from(answer.value() + Residue::new(exponent, 2).shifted(2 * shift).value());
     Ok(Residue::new(exponent, sixth_power * Integer::from(DIVISOR).pow(6)) == Residue::new(exponent, 1))
+}
+
+/// x * (x^2 - x^3). With x among the terms too, the product would need more headroom than a square.
+fn known_difference(engine: &mut dyn Engine) -> Result<bool> {
+    let (exponent, start) = (engine.exponent(), dense(engine.exponent()));
+    let mut load = || engine.load(&start);
+    let [x, y, by, less] = [load()?, load()?, load()?, load()?];
+    engine.square(y, Step::Plain, 1)?;
+    let square = engine.prepare(by, y)?;
+    engine.multiply(y, x)?;
+    let cube = engine.prepare(less, y)?;
+    engine.multiply_by_difference(x, square, cube)?;
+    let answer = engine.read(x)?;
+    engine.take_roundoff()?;
+    [x, y, by, less].into_iter().for_each(|x| engine.release(x));
+    let scaled = answer.value() * Integer::from(DIVISOR).pow(4);
+    Ok(Residue::new(exponent, scaled) == Residue::new(exponent, DIVISOR - 1))
 }
 
 /// Squares the values that are hardest on the words and carries. Gives the name of the first that

@@ -22,7 +22,7 @@ pub enum Unit {
     Square,
     Multiply,
     Middle,
-    /// Only P-1 needs it, so it is built at its first use.
+    /// Built only for P-1.
     Difference,
 }
 

@@ -1,7 +1,7 @@
 //! Checked squarings that are no job and write no file: `-bench` and `-stress`.
 
 use crate::driver::{Driver, Mark, Monitor, Observer, Progress, Report, RunError};
-use crate::engine::{self, Backend, Engine};
+use crate::engine::{self, Backend, Engine, Needs};
 use crate::residue::{Exponent, Residue};
 use crate::theory::fault::{self, Halt};
 use crate::theory::finding::prp_base;
@@ -106,7 +106,8 @@ fn suitable_exponents(backend: &mut dyn Backend, stop: &AtomicBool) -> Result<Ve
     let mut speed = Duration::ZERO;
     for (exponent, slowest) in candidates {
         if suitable.is_empty() {
-            speed = match time_per_squaring(&mut Interruptible::new(backend.open(exponent)?.as_mut(), stop)) {
+            let mut engine = backend.open(exponent, Needs::Products)?;
+            speed = match time_per_squaring(&mut Interruptible::new(engine.as_mut(), stop)) {
                 Err(Halt::Engine(error)) => return Err(error.into()),
                 timed => timed.unwrap_or(Duration::MAX),
             };

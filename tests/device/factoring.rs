@@ -4,6 +4,8 @@ use crate::common::{Folder, Run, mersenne};
 use crate::shim::{groups, launched, through_shim};
 
 const LINE: &str = "Pminus1=1,2,11239,-1,1000,8663";
+/// Large enough for groups of 512.
+const WIDE: &str = "-pm1 756839 -B1 5 -B2 40 -block 10";
 
 #[test]
 fn k1_stage_2_makes_do_with_the_memory_that_it_is_given() {
@@ -33,16 +35,36 @@ fn stage_ends(run: &Run) -> Vec<String> {
 
 #[test]
 fn both_stages_agree_with_gmp_at_both_group_sizes() {
-    let work = "-pm1 756839 -B1 5 -B2 40 -block 10";
-    let expected = stage_ends(&Folder::new().run(&format!("-device cpu {work}")));
+    let expected = stage_ends(&Folder::new().run(&format!("-device cpu {WIDE}")));
     for group in [512, 256] {
         let folder = Folder::new();
         assert_eq!(
-            stage_ends(&through_shim(&folder, &format!("-arith ntt -wg {group} {work}"), &[])),
+            stage_ends(&through_shim(&folder, &format!("-arith ntt -wg {group} {WIDE}"), &[])),
             expected
         );
         assert!(launched(&folder, "multiply_difference") && groups(&folder).last() == Some(&group));
     }
+}
+
+fn refusing_stage_2(above: &'static str, code: &'static str) -> [(&'static str, &'static str); 3] {
+    [("SHIM_REFUSED_KERNEL", "multiply_difference"), ("SHIM_REFUSE_ABOVE", above), ("SHIM_REFUSAL", code)]
+}
+
+#[test]
+fn k1_a_plan_whose_stage_2_alone_is_refused_or_wrong_gives_way_to_the_next() {
+    let expected = stage_ends(&Folder::new().run(&format!("-device cpu {WIDE}")));
+    for (code, cause) in [("-5", "CL_OUT_OF_RESOURCES (-5)"), ("0", "the known answer came out wrong")] {
+        let run = through_shim(&Folder::new(), &format!("-arith ntt {WIDE}"), &refusing_stage_2("256", code));
+        run.says(&format!("{cause}; now running groups of 256")).never_says("going back");
+        assert_eq!(stage_ends(&run), expected);
+    }
+}
+
+#[test]
+fn stage_1_alone_needs_no_kernel_of_stage_2() {
+    let folder = Folder::with_work("Pminus1=1,2,11239,-1,1000,1000");
+    through_shim(&folder, "-arith fp64", &refusing_stage_2("1", "-5")).exits(0).never_says("refused");
+    assert_eq!(folder.result()["b1"], 1000);
 }
 
 #[test]

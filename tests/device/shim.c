@@ -8,7 +8,8 @@
 //   SHIM_NO_FP64       hides that extension
 //   SHIM_OPENCL_1_2    reports that version
 //   SHIM_GPU           reports a GPU
-//   SHIM_REFUSE_ABOVE  wider launches fail, with the error SHIM_REFUSAL
+//   SHIM_REFUSE_ABOVE  wider launches do nothing, and return SHIM_REFUSAL
+//   SHIM_REFUSED_KERNEL  the one kernel that this applies to
 //   SHIM_WRONG_ABOVE   a reading after a wider launch has a bit flipped
 //   SHIM_WRONG_FP64    so has a reading after the build of FP64 kernels
 //   SHIM_DROP_FUSED    one launch in so many of the fused carry does nothing: too rare for the known answer
@@ -79,13 +80,13 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t *offset, const size_t *global,
                               const size_t *local, cl_uint waits, const cl_event *wait_list, cl_event *event) {
-  if (exceeds(*local, "SHIM_REFUSE_ABOVE")) return setting("SHIM_REFUSAL");
+  char name[64] = "", *refused = getenv("SHIM_REFUSED_KERNEL");
+  clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+  if (exceeds(*local, "SHIM_REFUSE_ABOVE") && (!refused || !strcmp(refused, name))) return setting("SHIM_REFUSAL");
   if (exceeds(++launches, "SHIM_LOST_AFTER")) return CL_OUT_OF_RESOURCES;
   if (exceeds(buffers, "SHIM_MOST_USED_BUFFERS")) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
-  char name[64] = "";
   cl_device_id device;
   cl_ulong local_memory = 0;
-  clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
   clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
   clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_memory, &local_memory, NULL);
   note("launch %s %zu %lu\n", name, *local, (unsigned long)local_memory);

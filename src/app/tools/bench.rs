@@ -3,7 +3,7 @@
 use super::Setup;
 use crate::device::Device;
 use crate::driver::Settings;
-use crate::engine::{self, Backend, Engine};
+use crate::engine::{self, Backend, Engine, Needs};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use crate::work;
@@ -58,7 +58,7 @@ impl<'a> Workers<'a> {
 
     /// `None` if it was stopped.
     pub fn time(&mut self, exponent: Exponent, iters: Option<u64>) -> Result<Option<Timing>> {
-        let opened = self.backends.iter_mut().map(|backend| backend.open(exponent));
+        let opened = self.backends.iter_mut().map(|backend| backend.open(exponent, Needs::Products));
         let mut engines = opened.collect::<engine::Result<Vec<_>>>()?;
         let iterations = iters.map_or_else(|| fitting_iterations(self.setup, &mut engines[..1]), Ok)?;
         let Some(runs) = work::bench(&mut engines, iterations, None, self.setup.stop)? else {

@@ -2,7 +2,7 @@
 
 use super::Setup;
 use crate::device::Device;
-use crate::engine::{Backend, EngineError, ROUNDOFF_LIMIT};
+use crate::engine::{Backend, EngineError, Needs, ROUNDOFF_LIMIT};
 use crate::plan::{self, FftSpec, Size};
 use crate::residue::Exponent;
 use crate::transform::{Gpu, worst_cases};
@@ -48,7 +48,7 @@ fn ends(size: Size) -> impl Iterator<Item = Exponent> {
 
 /// Prints one line. False if anything was wrong.
 fn measure(setup: &Setup, gpu: &mut Gpu, exponent: Exponent, iterations: u64) -> Result<bool> {
-    let mut engine = match gpu.open(exponent) {
+    let mut engine = match gpu.open(exponent, Needs::Products) {
         Err(EngineError::Unsupported(why)) => {
             (setup.print)(&format!("{exponent}: not run: {why}"));
             return Ok(false);

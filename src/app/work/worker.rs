@@ -11,7 +11,7 @@ use crate::app::devices::{self, DeviceOrCpu};
 use crate::app::progress::{Display, time_left};
 use crate::app::stop::{self, Unsaved};
 use crate::driver::{RunError, Settings};
-use crate::engine::{self, Backend, Engine, Trouble};
+use crate::engine::{self, Backend, Engine, Needs, Trouble};
 use crate::files::client::Client;
 use crate::files::file_set::FileSet;
 use crate::files::here;
@@ -40,8 +40,8 @@ impl Backend for Abandonable<'_> {
         self.backend.name()
     }
 
-    fn open(&mut self, exponent: Exponent) -> engine::Result<Box<dyn Engine>> {
-        self.unsaved.except_during(|| self.backend.open(exponent))
+    fn open(&mut self, exponent: Exponent, needs: Needs) -> engine::Result<Box<dyn Engine>> {
+        self.unsaved.except_during(|| self.backend.open(exponent, needs))
     }
 
     fn is_on_safest_plan(&self) -> bool {

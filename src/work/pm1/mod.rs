@@ -11,6 +11,7 @@ pub use gcd::Pending;
 
 use super::{Ending, WorkType};
 use crate::driver::{Driver, Outline, RunError, Settings, Status};
+use crate::engine::Needs;
 use crate::job::Factoring;
 use crate::outcome::{ErrorCounts, Finding};
 use crate::residue::{Exponent, Residue};
@@ -228,6 +229,9 @@ impl WorkType for Pm1<'_> {
     fn perform(&self, driver: &mut Driver, settings: &Settings) -> Result<Ending, RunError> {
         let (files, mut settings) =
             (self.files(&settings.folder), Settings { shift: None, ..settings.clone() });
+        if !matches!(self.given(&settings), (Some(b1), Some(b2)) if b2 <= b1) {
+            driver.needs = Needs::Differences;
+        }
         let mut agenda = self.agenda(driver, &settings, &files)?;
         let (bounds, known) = (agenda.bounds, &self.asked.factors);
         // M2 = 3 is prime, and no power of 3 has a value there.
