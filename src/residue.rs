@@ -8,7 +8,7 @@ use std::fmt;
 pub const MAX_EXPONENT: u64 = 1_200_000_000;
 
 /// The E of 2^E - 1. It is at least 2 and fits 32 bits; arithmetic on it is done in 64.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub struct Exponent(u32);
 
 impl Exponent {
@@ -28,12 +28,6 @@ impl Exponent {
     /// 2^E - 1.
     pub fn modulus(self) -> Integer {
         (Integer::from(1) << self.0) - 1
-    }
-}
-
-impl fmt::Display for Exponent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

@@ -10,10 +10,11 @@ use super::stop;
 use crate::files::lock::Patience;
 use crate::files::results::TIME_FORMAT;
 use crate::store::{create, durable};
+use itertools::Itertools;
+use parking_lot::Mutex;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A log of this size gets the name `NAME.old`, in place of the one that had it.
@@ -62,8 +63,7 @@ impl Log {
     pub fn record(&self, text: &str) -> String {
         static WARNED: AtomicBool = AtomicBool::new(false);
         let now = jiff::ZonedDateTime::now().strftime(TIME_FORMAT).to_string();
-        let dated: Vec<String> = text.lines().map(|line| format!("{now} {line}")).collect();
-        let dated = dated.join("\n");
+        let dated = text.lines().map(|line| format!("{now} {line}")).join("\n");
         // Opened for each line, so that the log can be moved or deleted while owl runs.
         if let Some(path) = &self.0
             && let Err(error) = append(path, &dated)

@@ -105,14 +105,15 @@ pub fn processor(target: &DeviceOrCpu, flags: &Flags, exponent: Exponent, queued
     }
 }
 
-/// The bytes that one worker's P-1 may fill; `None` for the default of a CPU. Without `-maxAlloc`, a GPU
-/// keeps room for a desktop, and its workers share the rest.
-pub fn memory(target: &DeviceOrCpu, flags: &Flags) -> Option<u64> {
+/// The bytes that one worker's P-1 may fill. Without `-maxAlloc`, a GPU keeps room for a desktop, and its
+/// workers share the rest.
+pub fn memory(target: &DeviceOrCpu, flags: &Flags) -> u64 {
     const DESKTOP: u64 = 3 << 29;
-    let Some(device) = target else { return flags.max_alloc };
+    const OF_A_CPU: u64 = 1 << 30;
+    let Some(device) = target else { return flags.max_alloc.unwrap_or(OF_A_CPU) };
     let all = device.global_memory;
     let share = (all - (all / 4).max(DESKTOP.min(all / 2))) / flags.workers as u64;
-    flags.max_alloc.map(|most| most.min(all)).or(device.is_gpu.then_some(share))
+    flags.max_alloc.map_or(if device.is_gpu { share } else { OF_A_CPU }, |most| most.min(all))
 }
 
 pub fn describe(target: &DeviceOrCpu) -> String {

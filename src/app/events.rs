@@ -2,13 +2,14 @@
 
 use super::console::Log;
 use crate::files::file_set::FileSet;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 const MOST_AT_ONCE: usize = 16;
@@ -51,10 +52,6 @@ struct Undelivered {
 static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 static BACKLOG: Mutex<Undelivered> = Mutex::new(Undelivered { waiting: VecDeque::new(), threads: 0 });
 
-fn backlog() -> MutexGuard<'static, Undelivered> {
-    BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn warn(program: &Path, text: &str) {
     Log::to(FileSet::of_worker(0).log()).warn(&format!("-onEvent {}: {text}", program.display()));
 }
@@ -83,7 +80,7 @@ pub fn raise(event: Event, message: &str) {
     object["message"] = message.into();
     object["time"] = format!("{:.0}", jiff::Timestamp::now()).into();
     object["folder"] = std::env::current_dir().unwrap_or_default().to_string_lossy().into();
-    let mut backlog = backlog();
+    let mut backlog = BACKLOG.lock();
     match event {
         Event::Result { .. } => backlog.waiting.push_back(object),
         _ => backlog.waiting.push_front(object),
@@ -95,7 +92,7 @@ pub fn raise(event: Event, message: &str) {
 
 fn work_off(program: &Path) {
     let next = || {
-        let mut backlog = backlog();
+        let mut backlog = BACKLOG.lock();
         let event = backlog.waiting.pop_front();
         backlog.threads -= usize::from(event.is_none());
         event
@@ -128,10 +125,10 @@ fn run(program: &Path, event: &Value) -> io::Result<()> {
 /// Gives the programs a moment before owl exits. Those that need longer go on without it.
 pub fn wait_a_moment() {
     let began = Instant::now();
-    while backlog().threads > 0 && began.elapsed() < LAST_WAIT {
+    while BACKLOG.lock().threads > 0 && began.elapsed() < LAST_WAIT {
         std::thread::sleep(POLL);
     }
-    let lost = backlog().waiting.len();
+    let lost = BACKLOG.lock().waiting.len();
     if let Some(program) = PROGRAM.get().filter(|_| lost > 0) {
         warn(program, &format!("it is too slow, and was not told of the last {lost} events"));
     }

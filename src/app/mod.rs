@@ -15,11 +15,15 @@ mod stop;
 mod tools;
 mod work;
 
-use crate::driver::Settings;
+use crate::driver::{Processor, Settings};
 use crate::job::{Factoring, Job, Kind};
 use cli::{Flags, Invocation};
 use std::io::IsTerminal;
 use std::process::ExitCode;
+use std::time::Duration;
+
+/// Without `-saveEvery`.
+const SAVE_INTERVAL: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -49,7 +53,7 @@ pub fn main() -> ExitCode {
     };
     stop::conclude(exit);
     events::wait_a_moment();
-    screen::flush(std::time::Duration::MAX);
+    screen::flush(Duration::MAX);
     keep_window_open();
     if exit == Exit::Failure {
         // The driver of a hung device may never return from its exit handlers.
@@ -94,22 +98,25 @@ fn run(Invocation { flags, ignored, steers }: &Invocation) -> anyhow::Result<Exi
 }
 
 fn settings(flags: &Flags) -> Settings {
-    let defaults = Settings::new(".");
     Settings {
+        folder: ".".into(),
         block: flags.block,
-        log_interval: flags.log.unwrap_or(defaults.log_interval),
+        log_interval: flags.log.unwrap_or(20_000),
         iterations: flags.iters,
         proof_power: flags.proof,
         tmp_dir: flags.tmp_dir.clone(),
         keep_proof_residues: flags.keep.is_some(),
-        generations: flags.save.unwrap_or(defaults.generations),
+        generations: flags.save.unwrap_or(4),
         keep_every: flags.keep_every,
         no_clean: flags.noclean,
         shift: flags.shift,
         b1: flags.b1.filter(|&bound| bound > 0),
         b2: flags.b2.filter(|&bound| bound > 0),
         safe: flags.safe,
-        save_interval: flags.save_every.unwrap_or(defaults.save_interval),
-        ..defaults
+        save_interval: flags.save_every.unwrap_or(SAVE_INTERVAL),
+        // A worker sets these for each job.
+        processor: Processor::ChosenCpu,
+        proof_space: None,
+        memory: 0,
     }
 }

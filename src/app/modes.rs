@@ -11,7 +11,7 @@ use crate::driver::RunError;
 use crate::residue::Exponent;
 use crate::work::{self, ValidProof};
 use anyhow::{Context, Result, bail, ensure};
-use std::collections::HashSet;
+use itertools::Itertools;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -106,9 +106,7 @@ fn exponents(flags: &Flags) -> Result<Vec<Exponent>> {
             exponents.extend(Listing::read(&queue, flags)?.jobs().map(|job| job.exponent));
         }
     }
-    let mut seen = HashSet::new();
-    exponents.retain(|&exponent| seen.insert(exponent));
-    Ok(exponents)
+    Ok(exponents.into_iter().unique().collect())
 }
 
 fn verify(flags: &Flags, proof: &Path) -> Result<()> {
@@ -143,14 +141,10 @@ fn stress_one(flags: &Flags, target: &DeviceOrCpu, duration: Duration) -> bool {
     let name = devices::describe(target);
     let mut backend = devices::backend(target, flags, Arc::new(print));
     let exponent = named_exponents(flags).first().copied();
-    let stress = work::stress(
-        duration,
-        exponent,
-        &mut *backend,
-        &stop::FLAG,
-        &mut Display::new("stress", Log::default()),
-    );
-    let Ok(stress) = stress.inspect_err(|error| console::complain(&format!("{name}: {error}"))) else {
+    let display = &mut Display::new("stress", Log::default());
+    let ending = work::stress(duration, exponent, &mut *backend, &stop::FLAG, display);
+    let Ok((exponent, stress)) = ending.inspect_err(|error| console::complain(&format!("{name}: {error}")))
+    else {
         return false;
     };
     let verdict = match (stress.failed_checks, stress.passed_checks) {
@@ -161,9 +155,8 @@ fn stress_one(flags: &Flags, target: &DeviceOrCpu, duration: Duration) -> bool {
     let roundoff =
         stress.worst_roundoff.map(|worst| format!(", worst round-off {worst:.3}")).unwrap_or_default();
     print(&format!(
-        "{name}\n{} squarings of M{} in {}: {} checks passed, {} failed{roundoff}\n{verdict}",
+        "{name}\n{} squarings of M{exponent} in {}: {} checks passed, {} failed{roundoff}\n{verdict}",
         stress.squarings,
-        stress.exponent,
         time_left(stress.elapsed),
         stress.passed_checks,
         stress.failed_checks,

@@ -4,10 +4,11 @@
 //! long as it likes. So the others only leave their lines and the state of their bars here.
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use parking_lot::{Condvar, Mutex};
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
 /// Beyond so many bytes the oldest lines are given up.
@@ -47,14 +48,10 @@ static BACKLOG: LazyLock<Mutex<Backlog>> = LazyLock::new(Mutex::default);
 static FILLED: Condvar = Condvar::new();
 static DRAINED: Condvar = Condvar::new();
 
-fn backlog() -> MutexGuard<'static, Backlog> {
-    BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn leave(change: impl FnOnce(&mut Backlog)) {
     static WRITER: Once = Once::new();
     WRITER.call_once(|| drop(std::thread::spawn(write_for_ever)));
-    change(&mut backlog());
+    change(&mut BACKLOG.lock());
     FILLED.notify_one();
 }
 
@@ -74,12 +71,12 @@ pub fn show(stream: Stream, text: &str) {
 
 /// Waits for the reader where lines would otherwise be given up soon.
 pub fn make_room() {
-    drop(DRAINED.wait_while(backlog(), |backlog| backlog.bytes > MOST_WAITING / 2));
+    DRAINED.wait_while(&mut BACKLOG.lock(), |backlog| backlog.bytes > MOST_WAITING / 2);
 }
 
 /// Waits until everything is written, or the time is over.
 pub fn flush(limit: Duration) {
-    drop(DRAINED.wait_timeout_while(backlog(), limit, |backlog| backlog.is_writing || !backlog.is_empty()));
+    DRAINED.wait_while_for(&mut BACKLOG.lock(), |backlog| backlog.is_writing || !backlog.is_empty(), limit);
 }
 
 fn target() -> ProgressDrawTarget {
@@ -138,11 +135,10 @@ fn write_for_ever() {
 }
 
 fn next_batch() -> Backlog {
-    let mut backlog = backlog();
+    let mut backlog = BACKLOG.lock();
     backlog.is_writing = false;
     DRAINED.notify_all();
-    backlog =
-        FILLED.wait_while(backlog, |backlog| backlog.is_empty()).unwrap_or_else(PoisonError::into_inner);
+    FILLED.wait_while(&mut backlog, |backlog| backlog.is_empty());
     std::mem::replace(&mut backlog, Backlog { is_writing: true, ..Backlog::default() })
 }
 

@@ -7,8 +7,9 @@
 use super::Exit;
 use super::screen::{self, Stream};
 use crate::os;
+use parking_lot::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 pub static FLAG: AtomicBool = AtomicBool::new(false);
@@ -29,7 +30,7 @@ pub fn requested() -> bool {
 
 /// A flag that a stop raises too, and that can be raised by itself.
 pub fn new_flag() -> Arc<AtomicBool> {
-    let mut followers = FOLLOWERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut followers = FOLLOWERS.lock();
     let flag = Arc::new(AtomicBool::new(requested()));
     followers.retain(|follower| follower.strong_count() > 0);
     followers.push(Arc::downgrade(&flag));
@@ -94,8 +95,7 @@ pub fn request() {
     if FLAG.swap(true, SeqCst) {
         return;
     }
-    let followers = FOLLOWERS.lock().unwrap_or_else(PoisonError::into_inner);
-    followers.iter().filter_map(Weak::upgrade).for_each(|flag| flag.store(true, SeqCst));
+    FOLLOWERS.lock().iter().filter_map(Weak::upgrade).for_each(|flag| flag.store(true, SeqCst));
     std::thread::spawn(|| {
         std::thread::sleep(GRACE);
         while UNSAVED.load(SeqCst) > 0 {

@@ -3,8 +3,8 @@
 use super::cache::Entry;
 use super::{Context, Device, Family, Program};
 use crate::engine::{EngineError, Result};
+use parking_lot::Mutex;
 use std::path::Path;
-use std::sync::Mutex;
 
 /// Lines of a failed build's log that are shown.
 const LOG_LINES: usize = 12;

@@ -7,6 +7,7 @@ use opencl3::device::{
 };
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
+use parking_lot::Mutex;
 use std::fmt;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -77,7 +78,7 @@ fn platforms() -> Result<Vec<Platform>, ClError> {
 /// Every usable device, GPUs first. A platform or device that cannot be queried is passed over.
 pub fn devices() -> Result<Vec<Device>, DiscoveryError> {
     // PoCL sets itself up at the first query, and does not survive two threads doing that.
-    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _guard = ONE_AT_A_TIME.lock();
     let platforms = match platforms() {
         Ok(platforms) if !platforms.is_empty() => platforms,

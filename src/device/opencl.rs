@@ -10,11 +10,12 @@ use cl3::error_codes::{
 };
 use cl3::{command_queue, context, event, kernel, memory, program};
 use opencl3::device::Device;
+use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 /// A failed OpenCL call.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -77,7 +78,7 @@ impl Context {
     pub fn shared(device: &super::Device) -> Result<Arc<Self>> {
         let device = device.handle;
         static OPEN: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
-        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = OPEN.lock();
         open.retain(|context| context.strong_count() > 0);
         if let Some(context) =
             open.iter().filter_map(Weak::upgrade).find(|open| open.device.id() == device.id())
@@ -134,13 +135,8 @@ impl Context {
         #[allow(deprecated)]
         let raw =
             unsafe { command_queue::create_command_queue(self.handle.raw, self.device.id(), properties) };
-        Ok(CommandQueue(
-            Handle {
-                raw: raw.map_err(during("making a queue"))?,
-                release: command_queue::release_command_queue,
-            },
-            self.queues.clone(),
-        ))
+        let raw = raw.map_err(during("making a queue"))?;
+        Ok(CommandQueue(Handle { raw, release: command_queue::release_command_queue }, self.queues.clone()))
     }
 }
 

@@ -11,8 +11,10 @@ use crate::engine::{
 use crate::residue::{Exponent, Residue};
 use crate::theory::shift;
 use clap::ValueEnum;
+use delegate::delegate;
+use parking_lot::Mutex;
 use rug::Integer;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 const VARIABLE: &str = "OWL_INJECT_FAULTS";
 const CONSENT: &str = "corrupt-this-run";
@@ -116,13 +118,9 @@ impl Script {
         if self.in_trial != (target == FaultTarget::Trial) {
             return None;
         }
-        let armed = self
-            .waiting
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, next)| next.target == target && next.after <= self.squarings);
+        let is_armed = |next: &Injection| next.target == target && next.after <= self.squarings;
         let mut due = None;
-        for (index, injection) in armed {
+        for (index, injection) in self.waiting.iter_mut().enumerate().filter(|(_, next)| is_armed(next)) {
             match injection.skip.checked_sub(1) {
                 Some(left) => injection.skip = left,
                 None => due = due.or(Some(index)),
@@ -152,7 +150,6 @@ impl Script {
 }
 
 /// The faults of one job, across its engines.
-#[derive(Clone)]
 pub struct Injector(Arc<Mutex<Script>>);
 
 impl Injector {
@@ -162,10 +159,8 @@ impl Injector {
         };
         let value = value.to_string_lossy();
         let mut parts = value.split(',');
-        let waiting = parts
-            .next()
-            .filter(|first| *first == CONSENT)
-            .and_then(|_| parts.map(Injection::parse).collect());
+        let consent = parts.next().filter(|first| *first == CONSENT);
+        let waiting = consent.and_then(|_| parts.map(Injection::parse).collect());
         let waiting = waiting.ok_or(format!(
             "{VARIABLE} is for testing owl, and {value:?} is not a list of faults; unset it"
         ))?;
@@ -175,38 +170,34 @@ impl Injector {
         Ok(Some(Self(Arc::new(Mutex::new(Script { waiting, ..Script::default() })))))
     }
 
-    fn script(&self) -> MutexGuard<'_, Script> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn wrap(&self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
-        Box::new(Faulty { engine, injector: self.clone(), last_reading: None, roundoff: None })
+        Box::new(Faulty { engine, script: self.0.clone(), last_reading: None, roundoff: None })
     }
 
     pub fn set_in_trial(&self, in_trial: bool) {
-        self.script().in_trial = in_trial;
+        self.0.lock().in_trial = in_trial;
     }
 
     pub fn plan_changed(&self) {
-        self.script().waiting.retain(|injection| injection.recurrence != Recurrence::Plan);
+        self.0.lock().waiting.retain(|injection| injection.recurrence != Recurrence::Plan);
     }
 
     /// Logs the faults that have struck since the last call.
     pub fn tell(&self, observer: &mut dyn Observer) {
-        self.script().struck.drain(..).for_each(|text| observer.note(&format!("injected {text}")));
+        self.0.lock().struck.drain(..).for_each(|text| observer.note(&format!("injected {text}")));
     }
 }
 
 struct Faulty {
     engine: Box<dyn Engine>,
-    injector: Injector,
+    script: Arc<Mutex<Script>>,
     last_reading: Option<Residue>,
     roundoff: Option<f64>,
 }
 
 impl Faulty {
     fn strike(&mut self, target: FaultTarget) -> Result<Option<Injection>> {
-        let injection = self.injector.script().strike(target);
+        let injection = self.script.lock().strike(target);
         match injection.as_ref().map(|injection| injection.damage) {
             Some(Damage::Lost) => {
                 return Err(EngineError::Device("the device is lost (an injected fault)".to_owned()));
@@ -234,32 +225,18 @@ impl Faulty {
 }
 
 impl Engine for Faulty {
-    fn exponent(&self) -> Exponent {
-        self.engine.exponent()
-    }
-
-    fn describe(&self) -> Description {
-        self.engine.describe()
-    }
-
-    fn load(&mut self, value: &Residue) -> Result<Register> {
-        self.engine.load(value)
-    }
-
-    fn reserve(&mut self) -> Result<Option<Register>> {
-        self.engine.reserve()
-    }
-
-    fn registers_within(&self, bytes: u64) -> usize {
-        self.engine.registers_within(bytes)
-    }
-
-    fn release(&mut self, x: Register) {
-        self.engine.release(x);
-    }
-
-    fn write(&mut self, to: Register, value: &Residue) -> Result<()> {
-        self.engine.write(to, value)
+    delegate! {
+        to self.engine {
+            fn exponent(&self) -> Exponent;
+            fn describe(&self) -> Description;
+            fn load(&mut self, value: &Residue) -> Result<Register>;
+            fn reserve(&mut self) -> Result<Option<Register>>;
+            fn registers_within(&self, bytes: u64) -> usize;
+            fn release(&mut self, x: Register);
+            fn write(&mut self, to: Register, value: &Residue) -> Result<()>;
+            fn res64(&mut self, x: Register) -> Result<u64>;
+            fn copy(&mut self, to: Register, from: Register) -> Result<()>;
+        }
     }
 
     fn snapshot(&mut self, x: Register) -> Result<Snapshot> {
@@ -267,27 +244,19 @@ impl Engine for Faulty {
         if let Some(injection) = self.strike(FaultTarget::Read)? {
             value = injection.corrupt(&value, self.last_reading.as_ref());
         }
-        if !self.injector.script().in_trial {
+        if !self.script.lock().in_trial {
             self.last_reading = Some(value.clone());
         }
         Ok(Snapshot::new(|| value))
     }
 
-    fn res64(&mut self, x: Register) -> Result<u64> {
-        self.engine.res64(x)
-    }
-
-    fn copy(&mut self, to: Register, from: Register) -> Result<()> {
-        self.engine.copy(to, from)
-    }
-
     fn square(&mut self, x: Register, mut step: Step, mut count: u64) -> Result<()> {
-        let target = if self.injector.script().in_trial { FaultTarget::Trial } else { FaultTarget::Data };
+        let target = if self.script.lock().in_trial { FaultTarget::Trial } else { FaultTarget::Data };
         while count > 0 {
-            let clear = self.injector.script().clear_run().min(count);
+            let clear = self.script.lock().clear_run().min(count);
             let done = clear.max(1);
             if target == FaultTarget::Data {
-                self.injector.script().squarings += done;
+                self.script.lock().squarings += done;
             }
             match clear {
                 0 => self.operate(target, x, |engine| engine.square(x, step, 1))?,

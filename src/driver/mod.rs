@@ -30,7 +30,7 @@ use crate::engine::{Backend, Engine, Needs, Trouble};
 use crate::outcome::{Finding, Outcome};
 use crate::residue::Exponent;
 use crate::store::save_dir::SaveDir;
-use crate::theory::fault::{self, Fault, Halt, Symptom};
+use crate::theory::fault::{self, Fault, Halt};
 use crate::theory::interruptible::Interruptible;
 use crate::theory::{Checkpoint, shift};
 use inject::Injector;
@@ -57,19 +57,6 @@ pub struct Driver<'a> {
     shift: u64,
     /// Whether this run, or an earlier one of a task, had faults injected.
     injected: bool,
-}
-
-fn describe(fault: &Fault) -> String {
-    let what = match fault.symptom {
-        Symptom::Gerbicz => "the Gerbicz check failed",
-        Symptom::Jacobi => "the Jacobi check failed",
-        Symptom::Roundoff => "round-off lost the value",
-        Symptom::Impossible => "an impossible value appeared",
-        Symptom::Mismatch => "two results for one value differ",
-        Symptom::Proof => return "the proof failed its verification".to_owned(),
-        Symptom::Trial => return "the plan failed its trial of checked squarings".to_owned(),
-    };
-    format!("{what} at iteration {}", fault.iteration)
 }
 
 impl<'a> Driver<'a> {
@@ -192,9 +179,7 @@ impl<'a> Driver<'a> {
                 Err(Halt::Stopped) => break,
                 Err(Halt::Engine(error)) => return Err(error.into()),
                 Err(Halt::Fault(fault)) => self.recover(fault)?,
-                Err(Halt::NearLimit(roundoff)) => {
-                    self.replan(Trouble::Roundoff, &format!("round-off has reached {roundoff:.3}"))?;
-                }
+                Err(near @ Halt::NearLimit(_)) => self.replan(Trouble::Roundoff, &near.to_string())?,
             }
         }
         Err(self.stopped())
@@ -205,15 +190,14 @@ impl<'a> Driver<'a> {
             let report = Report { res64, mark: Mark::Failed, ..self.monitor.report_at(fault.iteration) };
             self.monitor.observer.report(&report);
         }
-        let what = describe(&fault);
         match self.monitor.recovery.remedy(fault, self.backend.is_on_safest_plan()) {
             Remedy::Retry => {
-                self.monitor.note(format!("{what}; going back to the last good state"));
+                self.monitor.note(format!("{fault}; going back to the last good state"));
                 self.forget_roundoff()
             }
-            Remedy::Replan(trouble, how) => self.replan(trouble, &format!("{what}{how}")),
+            Remedy::Replan(trouble, how) => self.replan(trouble, &format!("{fault}{how}")),
             Remedy::GiveUp => Err(RunError::Failed(format!(
-                "{what}: {MOST_FAILURES} errors in a row on the safest plan. The hardware of {} is unreliable: \
+                "{fault}: {MOST_FAILURES} errors in a row on the safest plan. The hardware of {} is unreliable: \
                  lower its clocks, check its cooling and power, and try it with -stress. Good savefiles are kept",
                 self.backend.name()
             ))),

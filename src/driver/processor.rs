@@ -1,7 +1,7 @@
 //! Keeps a test off a CPU that nobody asked for, where a lost driver would leave it for years.
 
 use super::{Driver, RunError, Settings, Status};
-use crate::store::record::{self, SaveState};
+use crate::store::record::SaveState;
 use crate::store::save_dir::SaveDir;
 use crate::theory::trial::time_per_squaring;
 
@@ -32,8 +32,7 @@ impl Driver<'_> {
     ) -> Result<(), RunError> {
         let Processor::UnaskedCpu { queued } = settings.processor else { return Ok(()) };
         let Status { iteration, total, .. } = status;
-        let state = record::read::<SaveState>(&dir.record_path::<SaveState>()).ok().flatten();
-        if let Some(card) = state.and_then(|state| state.gpu).filter(|_| iteration > 0) {
+        if let Some(card) = dir.record::<SaveState>().and_then(|state| state.gpu).filter(|_| iteration > 0) {
             return Err(RunError::Failed(format!(
                 "this test ran on the GPU {card}, and only a CPU is at hand for it now. {ADVICE}"
             )));

@@ -10,9 +10,6 @@ pub const BLOCK_LENGTHS: RangeInclusive<u64> = 2..=10_000;
 /// The largest value of `-proof`.
 pub const MAX_PROOF_POWER: u32 = 13;
 
-/// What P-1 may fill of a processor's memory, unless it is told otherwise.
-const HOST_MEMORY: u64 = 1 << 30;
-
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The work folder: savefiles go below it, and Cert start files lie in it.
@@ -49,29 +46,4 @@ pub struct Settings {
     pub memory: u64,
     /// `-safe`: LL tests run in two copies.
     pub safe: bool,
-}
-
-impl Settings {
-    pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self {
-            folder: folder.into(),
-            block: None,
-            log_interval: 20_000,
-            iterations: None,
-            proof_power: None,
-            proof_space: None,
-            tmp_dir: None,
-            keep_proof_residues: false,
-            generations: 4,
-            keep_every: None,
-            no_clean: false,
-            shift: None,
-            save_interval: Duration::from_secs(120),
-            processor: Processor::ChosenCpu,
-            b1: None,
-            b2: None,
-            memory: HOST_MEMORY,
-            safe: false,
-        }
-    }
 }

@@ -22,6 +22,13 @@ pub struct Outline {
     pub tag: &'static str,
 }
 
+impl Outline {
+    /// Of a job's only task, without a shift, and with checks that may miss an error.
+    pub fn new(format: &'static Format, first: Checkpoint, total: u64) -> Self {
+        Self { format, part: None, total, first, shifted: false, catches_every_error: false, tag: "  " }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Position {
     pub iteration: u64,

@@ -11,6 +11,7 @@ use super::text::{TextLine, excerpt, is_blank, is_typographic_dash};
 use crate::job::{Factoring, Job, Kind, ResidueType, divides};
 use crate::residue::{Exponent, MAX_EXPONENT};
 use factoring::{depth, owed, pfactor, pminus1, prefix_of, tests_saved, without_bounds};
+use itertools::Itertools;
 use rug::Integer;
 
 /// The longest work line. A comment may be of any length.
@@ -317,7 +318,7 @@ fn decimal(text: &str, what: &str) -> Result<f64, String> {
 /// The line that asks for `job` and nothing else.
 pub fn format(job: &Job) -> String {
     let (aid, exponent) = (job.aid.as_deref().unwrap_or("N/A"), job.exponent);
-    let list = job.kind.factors().iter().map(Integer::to_string).collect::<Vec<_>>().join(",");
+    let list = job.kind.factors().iter().join(",");
     let factors = if list.is_empty() { list } else { format!(",\"{list}\"") };
     match &job.kind {
         Kind::Ll => format!("Test={aid},{exponent}"),

@@ -2,6 +2,7 @@
 
 use super::{Arithmetic, Plan, Size, ladder};
 use crate::residue::Exponent;
+use itertools::Itertools;
 use std::fmt;
 use std::str::FromStr;
 
@@ -210,14 +211,10 @@ impl fmt::Display for FftSpec {
         match self {
             Self::Size(words) => size(words).fmt(f),
             Self::Only(size) => size.fmt(f),
-            Self::Shape(sides) => {
-                f.write_str(&sides.iter().map(u32::to_string).collect::<Vec<_>>().join("x"))
-            }
+            Self::Shape(sides) => f.write_str(&sides.iter().join("x")),
             Self::Range(least, most) => write!(f, "{}-{}", size(least), size(most)),
             Self::Steps(steps) => write!(f, "{steps:+}"),
-            Self::List(entries) => {
-                f.write_str(&entries.iter().map(Self::to_string).collect::<Vec<_>>().join(","))
-            }
+            Self::List(entries) => f.write_str(&entries.iter().join(",")),
         }
     }
 }
@@ -229,7 +226,7 @@ mod tests {
     fn allowed(text: &str) -> Result<String, String> {
         let sizes =
             crate::plan::sizes(Exponent::new(136_279_841).unwrap(), Arithmetic::Fp64, Some(&text.parse()?))?;
-        Ok(sizes.iter().take(3).map(Size::to_string).collect::<Vec<_>>().join(" "))
+        Ok(sizes.iter().take(3).join(" "))
     }
 
     #[test]

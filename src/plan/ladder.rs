@@ -5,7 +5,7 @@ use crate::residue::Exponent;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Size {
     pub arithmetic: Arithmetic,
     /// An NTT that has FP32 in place of its small field: cheaper for each word, but with shorter words.

@@ -1,12 +1,15 @@
 //! What the user may force on the planner.
 
 use super::FftSpec;
+use clap::ValueEnum;
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
-use std::fmt;
-use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, Display, ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub enum Arithmetic {
     /// A floating-point FFT.
     Fp64,
@@ -14,12 +17,15 @@ pub enum Arithmetic {
     Ntt,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub enum Carry {
     /// Fused with the width transforms; a group reads its neighbour's writes within the launch.
     Short,
     /// Separate kernels; no group waits for another.
+    // gpuOwl 2.0 had a third mode, also unfused.
+    #[value(alias = "medium")]
     Long,
 }
 
@@ -33,45 +39,15 @@ pub struct Request {
     pub arithmetic: Option<Arithmetic>,
 }
 
-impl FromStr for Carry {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "short" => Ok(Self::Short),
-            // gpuOwl 2.0 had a third mode, also unfused.
-            "long" | "medium" => Ok(Self::Long),
-            _ => Err("expected short or long".to_owned()),
-        }
-    }
-}
-
-impl FromStr for Arithmetic {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "fp64" => Ok(Self::Fp64),
-            "ntt" => Ok(Self::Ntt),
-            _ => Err("expected fp64 or ntt".to_owned()),
-        }
-    }
-}
-
-impl fmt::Display for Arithmetic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Fp64 => "fp64",
-            Self::Ntt => "ntt",
-        })
-    }
-}
-
-impl fmt::Display for Carry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Short => "short",
-            Self::Long => "long",
-        })
+impl Request {
+    /// As flags, in one spelling. `owl-tune.json` stores these.
+    pub fn flags(&self) -> Vec<String> {
+        let all = [
+            self.arithmetic.map(|arithmetic| format!("-arith {arithmetic}")),
+            self.carry.map(|carry| format!("-carry {carry}")),
+            self.fft.as_ref().map(|spec| format!("-fft {spec}")),
+            self.group.map(|group| format!("-wg {group}")),
+        ];
+        all.into_iter().flatten().collect()
     }
 }

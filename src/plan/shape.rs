@@ -4,6 +4,7 @@
 //! `cl/lib/stage.cl` explain the terms.
 
 use super::{Arithmetic, Carry, Size};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -240,7 +241,7 @@ impl Plan {
     }
 
     pub fn shape_name(&self) -> String {
-        self.shape().iter().map(u32::to_string).collect::<Vec<_>>().join("x")
+        self.shape().iter().join("x")
     }
 
     /// Everything that tells one plan from another.

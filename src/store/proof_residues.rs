@@ -3,7 +3,7 @@
 //! They lie in `E/proof` below the work folder or below `-tmpDir`. A record beside the savefiles names each
 //! `-tmpDir` that the test has had, so that neither a forgotten flag nor a missing disk goes unnoticed.
 
-use super::record::{self, Record};
+use super::record::Record;
 use super::save_dir::SaveDir;
 use super::{ReadError, damaged, decimal, durable, expect_length, read_bytes, word_bytes};
 use crate::residue::{Exponent, Residue};
@@ -59,8 +59,7 @@ impl ProofResidues {
     }
 
     pub fn open(save_dir: SaveDir, tmp_dir: Option<&Path>, exponent: Exponent) -> Self {
-        let remembered: Places =
-            record::read(&save_dir.record_path::<Places>()).ok().flatten().unwrap_or_default();
+        let remembered: Places = save_dir.record().unwrap_or_default();
         let given = tmp_dir.map(|root| root.join(exponent.to_string()).join("proof"));
         let others = remembered.directories.iter().filter(|&other| Some(other) != given.as_ref()).cloned();
         let directories =

@@ -142,6 +142,11 @@ impl SaveDir {
         Savefile::read(&mut BufReader::new(file), length, self.format, self.exponent)
     }
 
+    /// `None` if it is missing or cannot be used.
+    pub fn record<R: Record>(&self) -> Option<R> {
+        record::read(&self.record_path::<R>()).ok()?
+    }
+
     pub fn write_record<R: Record>(&self, record: &R) -> io::Result<()> {
         durable::create_dir(&self.directory())?;
         record::write(&self.record_path::<R>(), record)

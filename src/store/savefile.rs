@@ -6,7 +6,7 @@ use super::{ReadError, damaged, decimal, expect_length, header_line, read_bytes,
 use crate::residue::{Exponent, Residue};
 use crate::theory::Checkpoint;
 use blake2::{Blake2b, Digest, digest::consts::U8};
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Write};
 
 pub(super) const LONGEST_HEADER: u64 = 256;
 /// Resuming costs a block of squarings, so a header may not ask for an endless one.
@@ -130,12 +130,6 @@ fn blake(exponent: Exponent, iteration: u64, words: &[u8]) -> u64 {
     )
 }
 
-fn read_crc(file: &mut impl Read) -> io::Result<u32> {
-    let mut bytes = [0; 4];
-    file.read_exact(&mut bytes)?;
-    Ok(u32::from_le_bytes(bytes))
-}
-
 impl Savefile {
     /// `length` is that of the whole file.
     pub fn read(
@@ -149,7 +143,7 @@ impl Savefile {
         match body {
             Body::CrcThenValue => {
                 expect_length(left, 4 + size)?;
-                body = Body::Crc(read_crc(file)?);
+                body = Body::Crc(u32::from_le(bytemuck::pod_read_unaligned(&read_bytes(file, 4)?)));
             }
             Body::DataThenCheck => {
                 expect_length(left, 2 * size)?;

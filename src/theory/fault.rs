@@ -2,6 +2,8 @@
 
 use crate::engine::{EngineError, ROUNDOFF_LIMIT};
 use crate::residue::Residue;
+use derive_more::{Display, From};
+use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// From here on round-off is taken to have lost the value, not merely to have come close.
@@ -11,26 +13,17 @@ pub type Result<T> = std::result::Result<T, Halt>;
 /// The verdict of a check that needs no engine.
 pub type Checked<T> = std::result::Result<T, Fault>;
 
-#[derive(Debug)]
+#[derive(Debug, Display, From)]
 pub enum Halt {
     Stopped,
+    #[from]
     Engine(EngineError),
     /// A wrong value was caught.
+    #[from]
     Fault(Fault),
     /// Round-off reached the limit: the transform is too small for this exponent.
+    #[display("round-off has reached {_0:.3}")]
     NearLimit(f64),
-}
-
-impl From<EngineError> for Halt {
-    fn from(error: EngineError) -> Self {
-        Self::Engine(error)
-    }
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
 }
 
 /// Two faults are equal if the same check saw the same wrong values at the same iteration.
@@ -65,6 +58,21 @@ impl Fault {
 
     pub fn showing(self, res64: u64) -> Self {
         Self { res64: Some(res64), ..self }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.symptom {
+            Symptom::Gerbicz => "the Gerbicz check failed",
+            Symptom::Jacobi => "the Jacobi check failed",
+            Symptom::Roundoff => "round-off lost the value",
+            Symptom::Impossible => "an impossible value appeared",
+            Symptom::Mismatch => "two results for one value differ",
+            Symptom::Proof => return f.write_str("the proof failed its verification"),
+            Symptom::Trial => return f.write_str("the plan failed its trial of checked squarings"),
+        };
+        write!(f, "{what} at iteration {}", self.iteration)
     }
 }
 

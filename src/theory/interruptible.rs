@@ -6,6 +6,7 @@
 use super::fault::{Checked, Fault, Halt, Result, Symptom};
 use crate::engine::{Description, Engine, Prepared, Register, Snapshot, Step};
 use crate::residue::{Exponent, Residue};
+use delegate::delegate;
 use rug::Integer;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -33,12 +34,24 @@ impl<'a> Interruptible<'a> {
         Self { engine, stop, deaf_until: None, stretch: 1, live: Vec::new(), reserved: Vec::new() }
     }
 
-    pub fn exponent(&self) -> Exponent {
-        self.engine.exponent()
-    }
+    delegate! {
+        to self.engine {
+            pub fn exponent(&self) -> Exponent;
+            pub fn describe(&self) -> Description;
+            pub fn registers_within(&self, bytes: u64) -> usize;
+        }
 
-    pub fn describe(&self) -> Description {
-        self.engine.describe()
+        #[expr(Ok($?))]
+        to self.engine {
+            pub fn write(&mut self, to: Register, value: &Residue) -> Result<()>;
+            pub fn copy(&mut self, to: Register, from: Register) -> Result<()>;
+            pub fn multiply(&mut self, x: Register, by: Register) -> Result<()>;
+            pub fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared>;
+            pub fn multiply_by_difference(&mut self, x: Register, by: Prepared, less: Prepared) -> Result<()>;
+            pub fn take_roundoff(&mut self) -> Result<Option<f64>>;
+            pub fn res64(&mut self, x: Register) -> Result<u64>;
+            pub fn read(&mut self, x: Register) -> Result<Residue>;
+        }
     }
 
     pub fn heed_stop(&self) -> Result<()> {
@@ -59,10 +72,6 @@ impl<'a> Interruptible<'a> {
         let result = work(self);
         self.deaf_until = before;
         result
-    }
-
-    pub fn registers_within(&self, bytes: u64) -> usize {
-        self.engine.registers_within(bytes)
     }
 
     /// Up to `count` registers without values. If the device refuses one, others get some room back.
@@ -95,38 +104,6 @@ impl<'a> Interruptible<'a> {
 
     pub fn release_all(&mut self) {
         self.live.drain(..).chain(self.reserved.drain(..)).for_each(|x| self.engine.release(x));
-    }
-
-    pub fn write(&mut self, to: Register, value: &Residue) -> Result<()> {
-        Ok(self.engine.write(to, value)?)
-    }
-
-    pub fn copy(&mut self, to: Register, from: Register) -> Result<()> {
-        Ok(self.engine.copy(to, from)?)
-    }
-
-    pub fn multiply(&mut self, x: Register, by: Register) -> Result<()> {
-        Ok(self.engine.multiply(x, by)?)
-    }
-
-    pub fn prepare(&mut self, to: Register, from: Register) -> Result<Prepared> {
-        Ok(self.engine.prepare(to, from)?)
-    }
-
-    pub fn multiply_by_difference(&mut self, x: Register, by: Prepared, less: Prepared) -> Result<()> {
-        Ok(self.engine.multiply_by_difference(x, by, less)?)
-    }
-
-    pub fn take_roundoff(&mut self) -> Result<Option<f64>> {
-        Ok(self.engine.take_roundoff()?)
-    }
-
-    pub fn res64(&mut self, x: Register) -> Result<u64> {
-        Ok(self.engine.res64(x)?)
-    }
-
-    pub fn read(&mut self, x: Register) -> Result<Residue> {
-        Ok(self.engine.read(x)?)
     }
 
     /// Of the value that `x` holds times 2^`shift`.

@@ -7,7 +7,7 @@ use super::doubts::{FORGET, Retreat};
 use super::engine::DeviceEngine;
 use super::fallback::{first_working, safer_variants};
 use super::options::Options;
-use super::source::sources;
+use super::source::{Source, sources};
 use super::tuning::{self, TuningStore};
 use super::{arithmetic, explain};
 use crate::device::Device;
@@ -38,24 +38,19 @@ impl Gpu {
         Ok(*self.arithmetic.insert(chosen))
     }
 
-    /// For `-dump`: the kernel source of the planner's choice, as file names and texts. Nothing is built.
-    pub fn kernel_source(&mut self, exponent: Exponent) -> Result<Vec<(String, String)>> {
-        let arithmetic = self.arithmetic()?;
-        let variant = self.builder.chooser().first(exponent, arithmetic)?;
-        let files =
-            sources(&variant.plan, self.builder.device.target(variant.vendor)).into_iter().map(|source| {
-                (
-                    format!("{:?}.cl", source.unit).to_lowercase(),
-                    format!("// {}\n{}", source.options, source.text),
-                )
-            });
-        Ok(files.collect())
+    fn planner_s_choice(&mut self, exponent: Exponent) -> Result<Variant> {
+        self.arithmetic().and_then(|arithmetic| self.builder.chooser().first(exponent, arithmetic))
+    }
+
+    /// For `-dump`: the kernel source of the planner's choice. Nothing is built.
+    pub fn kernel_source(&mut self, exponent: Exponent) -> Result<Vec<Source>> {
+        let Variant { plan, vendor } = self.planner_s_choice(exponent)?;
+        Ok(sources(&plan, self.builder.device.target(vendor)))
     }
 
     /// For `-selfcheck`: builds, launches and checks the planner's choice, without falling back.
     pub fn try_first_variant(&mut self, exponent: Exponent) -> Result<Plan> {
-        let arithmetic = self.arithmetic()?;
-        let variant = self.builder.chooser().first(exponent, arithmetic)?;
+        let variant = self.planner_s_choice(exponent)?;
         self.builder.start(exponent, &variant).map(|_| variant.plan)
     }
 

@@ -128,10 +128,8 @@ impl Chooser<'_> {
         let mut plans = self.plans_of_any_shape(sizes, grouping, carry);
         let asked = self.request.fft.as_ref().zip(sizes.first()).and_then(|(spec, &size)| spec.shape(size));
         if let Some(asked) = asked {
-            let others = self
-                .groupings()
-                .into_iter()
-                .flat_map(|grouping| self.plans_of_any_shape(sizes, grouping, carry));
+            let of_grouping = |grouping| self.plans_of_any_shape(sizes, grouping, carry);
+            let others = self.groupings().into_iter().flat_map(of_grouping);
             let shape = plan::nearest_shape(asked, others.chain(plans.clone()).map(|plan| plan.shape()));
             plans.retain(|plan| Some(plan.shape()) == shape);
         }

@@ -280,11 +280,8 @@ impl Engine for DeviceEngine {
         if to == from {
             return Ok(());
         }
-        self.queue.copy(
-            buffer(&self.registers, to)?,
-            buffer(&self.registers, from)?,
-            self.plan.register_bytes(),
-        )
+        let (to, from) = (buffer(&self.registers, to)?, buffer(&self.registers, from)?);
+        self.queue.copy(to, from, self.plan.register_bytes())
     }
 
     fn square(&mut self, x: Register, mut step: Step, count: u64) -> Result<()> {
@@ -319,10 +316,8 @@ impl Engine for DeviceEngine {
         self.middle(from, Middle::SplitToScratch)?;
         let kernel = built(&mut self.kernels.prepare)?;
         kernel.set_buffer(DATA, buffer(&self.registers, to)?)?;
-        kernel.set_buffer(
-            PREPARE_FROM,
-            if self.plan.middle > 1 { &self.scratch } else { buffer(&self.registers, from)? },
-        )?;
+        let source = if self.plan.middle > 1 { &self.scratch } else { buffer(&self.registers, from)? };
+        kernel.set_buffer(PREPARE_FROM, source)?;
         self.queue.launch(kernel, self.plan.row_groups()).map(|()| Prepared(to))
     }
 

@@ -7,6 +7,7 @@ use super::engine::DeviceEngine;
 use crate::engine::{EngineError, Result, Trouble};
 use crate::plan::{self, Request};
 use crate::residue::Exponent;
+use itertools::Itertools;
 
 /// The first of `variants` that works and is not among `opened`; `None` if there was none to try.
 pub fn first_working(
@@ -26,9 +27,8 @@ pub fn first_working(
         match builder.start(exponent, &variant) {
             Ok(engine) => {
                 if !refusals.is_empty() {
-                    let briefly: Vec<&str> =
-                        refusals.iter().filter_map(|refusal| refusal.lines().next()).collect();
-                    builder.note(&format!("{}; now running {variant}", briefly.join("; ")));
+                    let briefly = refusals.iter().filter_map(|refusal| refusal.lines().next()).join("; ");
+                    builder.note(&format!("{briefly}; now running {variant}"));
                 }
                 return Ok(Some((variant, engine)));
             }

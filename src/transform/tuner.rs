@@ -12,6 +12,7 @@ use crate::residue::Exponent;
 use crate::theory::fault::Halt;
 use crate::theory::interruptible::Interruptible;
 use crate::theory::trial;
+use itertools::Itertools;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -120,8 +121,7 @@ impl Tuner {
                 ranked.extend(plans.into_iter().take(count).enumerate());
             }
         }
-        ranked.sort_by_key(|(rank, _)| *rank);
-        Ok(ranked.into_iter().map(|(_, plan)| plan).collect())
+        Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, plan)| plan).collect())
     }
 
     fn enter(&mut self, contest: &mut Contest, plan: Plan) -> Result<()> {
@@ -135,15 +135,13 @@ impl Tuner {
         let (exponent, name) = (contest.exponent, variant.plan.in_detail());
         let ending = self.compete(contest, &variant);
         contest.longest = contest.longest.max(began.elapsed());
-        let refusal = match &ending {
+        let refusal = match ending {
             Ok(()) | Err(Halt::Stopped) => return Ok(()),
-            Err(Halt::Engine(hung @ EngineError::Hung(_))) => return Err(hung.clone()),
-            Err(Halt::Engine(error)) => error.to_string(),
-            Err(Halt::NearLimit(roundoff)) => format!("round-off has reached {roundoff:.3}"),
-            Err(Halt::Fault(_)) => "the plan failed its trial of checked squarings".to_owned(),
+            Err(Halt::Engine(hung @ EngineError::Hung(_))) => return Err(hung),
+            Err(refusal) => refusal,
         };
         self.builder.note(&format!("{exponent} refused: {name}: {refusal}"));
-        if matches!(ending, Err(Halt::Fault(_))) && !variant.is_safest() {
+        if matches!(refusal, Halt::Fault(_)) && !variant.is_safest() {
             // The leader has the same code, and may have passed by luck.
             self.store.doubt(|doubts| doubts.failed_trial = true);
             let leader = contest.best.take().map(|(plan, _)| plan);

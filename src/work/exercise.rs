@@ -87,9 +87,8 @@ pub fn bench(
     Ok(benches)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stress {
-    pub exponent: Exponent,
     pub squarings: u64,
     pub passed_checks: u32,
     /// The device is stable if this is 0 and a check has passed.
@@ -127,9 +126,8 @@ fn burn_in(
     let per_iteration = time_per_squaring(engine)?;
     let block = (STRESS_BLOCK_TIME.div_duration_f64(per_iteration) as u64).clamp(2, 1000);
     // Above 1 and below M - 1, so that its squares are not constant.
-    let origin = Some(dense_value(stress.exponent))
-        .filter(|_| stress.exponent.get() > 64)
-        .unwrap_or_else(|| prp_base(stress.exponent));
+    let exponent = engine.exponent();
+    let origin = if exponent.get() > 64 { dense_value(exponent) } else { prp_base(exponent) };
     let mut run = Squarings::start(engine, &origin, block)?;
     let began = Instant::now();
     loop {
@@ -155,13 +153,8 @@ fn burn_in(
         }
         let (passed, _) = passes(&mut run, engine)?;
         let (res64, roundoff) = (run.held_res64(engine)?, engine.take_roundoff()?);
-        let report = Report {
-            progress: progress(&run),
-            res64,
-            mark: if passed { Mark::Passed } else { Mark::Failed },
-            tag: "  ",
-            roundoff,
-        };
+        let mark = if passed { Mark::Passed } else { Mark::Failed };
+        let report = Report { progress: progress(&run), res64, mark, tag: "  ", roundoff };
         monitor.observer.report(&report);
         stress.squarings = report.progress.iteration;
         stress.worst_roundoff = roundoff.into_iter().chain(stress.worst_roundoff).reduce(f64::max);
@@ -187,24 +180,17 @@ pub fn stress(
     backend: &mut dyn Backend,
     stop: &AtomicBool,
     observer: &mut dyn Observer,
-) -> Result<Stress, RunError> {
+) -> Result<(Exponent, Stress), RunError> {
     let exponents =
         exponent.map_or_else(|| suitable_exponents(backend, stop), |exponent| Ok(vec![exponent]))?;
     let mut refusal = String::new();
     for exponent in exponents.into_iter().rev() {
-        let mut stress = Stress {
-            exponent,
-            squarings: 0,
-            passed_checks: 0,
-            failed_checks: 0,
-            worst_roundoff: None,
-            elapsed: Duration::ZERO,
-        };
+        let mut stress = Stress::default();
         match Driver::new(exponent, backend, stop, observer)?
             .persist_untried(|engine, monitor| burn_in(&mut stress, duration, engine, monitor))
         {
             Err(RunError::Refused(reason)) => refusal = reason,
-            Ok(()) | Err(RunError::Stopped { .. }) => return Ok(stress),
+            Ok(()) | Err(RunError::Stopped { .. }) => return Ok((exponent, stress)),
             Err(failure) => return Err(failure),
         }
     }

@@ -35,15 +35,7 @@ pub fn square(
 ) -> std::result::Result<Values, RunError> {
     let block = settings.block.unwrap_or_else(|| gerbicz::default_block(origin.exponent()));
     let first = gerbicz::first(origin, block);
-    let outline = Outline {
-        format,
-        part: None,
-        total: wanted[1],
-        first,
-        shifted: false,
-        catches_every_error: true,
-        tag: "  ",
-    };
+    let outline = Outline { catches_every_error: true, ..Outline::new(format, first, wanted[1]) };
     driver.run(&outline, settings, |run, from| {
         let resumed = Squarings::resume(run.engine, origin, from, run.first_shift())?;
         Ok(resumed.map(|squarings| {

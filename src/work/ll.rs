@@ -58,15 +58,8 @@ impl WorkType for Ll {
         if is_safe && !settings.safe {
             driver.monitor.note("this test began with -safe, and keeps it");
         }
-        let outline = Outline {
-            format,
-            part: None,
-            total,
-            first,
-            shifted: true,
-            catches_every_error: is_safe,
-            tag: "LL",
-        };
+        let plain = Outline::new(format, first, total);
+        let outline = Outline { shifted: true, catches_every_error: is_safe, tag: "LL", ..plain };
         let finding = match is_safe {
             true => driver.run(&outline, settings, SafeLl::load)?,
             false => driver.run(&outline, settings, |run, from| LlTask::load(run, from).map(Some))?,

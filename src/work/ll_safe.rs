@@ -6,7 +6,7 @@
 use crate::driver::{Occasion, Position, Res64, Run, Status, Task};
 use crate::engine::Snapshot;
 use crate::outcome::Finding;
-use crate::store::record::{self, SaveState};
+use crate::store::record::SaveState;
 use crate::store::save_dir::SaveDir;
 use crate::theory::fault::{Checked, Fault, Result, Symptom};
 use crate::theory::interruptible::Interruptible;
@@ -26,8 +26,7 @@ pub struct SafeLl {
 
 /// Whether these are the files of a test that has run with `-safe` from its start.
 pub fn has_begun(dir: &SaveDir, total: u64) -> bool {
-    let state = record::read::<SaveState>(&dir.record_path::<SaveState>());
-    matches!(state, Ok(Some(SaveState { safe: true, .. }))) && Status::read(dir, total).iteration > 0
+    dir.record::<SaveState>().is_some_and(|state| state.safe) && Status::read(dir, total).iteration > 0
 }
 
 fn agreed([one, other]: [Checkpoint; 2]) -> Checked<Checkpoint> {

@@ -35,16 +35,11 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 /// How a job leaves the device.
+#[derive(derive_more::From)]
 pub enum Ending {
     Known(Outcome),
     /// The rest is work for the CPU, and `conclude` waits for it.
     Pending(Pending),
-}
-
-impl From<Outcome> for Ending {
-    fn from(outcome: Outcome) -> Self {
-        Self::Known(outcome)
-    }
 }
 
 trait WorkType {
@@ -98,7 +93,7 @@ fn keeps_files(outcome: &Outcome, settings: &Settings) -> bool {
 fn recall(job: &Job, settings: &Settings, observer: &mut dyn Observer) -> io::Result<Option<Outcome>> {
     let dir = save_dir(job, &settings.folder);
     let path = dir.record_path::<Finished>();
-    match record::read::<Finished>(&path) {
+    match record::read(&path) {
         Ok(Some(Finished { work, aid, mut outcome })) if work == work_type(job).record_name() => {
             // AutoPrimeNet may have given the line its ID since. Another ID is another assignment.
             if aid.as_ref().zip(job.aid.as_ref()).is_none_or(|(then, now)| then.eq_ignore_ascii_case(now)) {
@@ -193,8 +188,8 @@ pub fn write_proof(job: &Job, outcome: &mut Outcome, settings: &Settings) -> io:
 /// that the disk did not take is tried again.
 pub fn is_proof_on_record(job: &Job, outcome: &Outcome, settings: &Settings) -> bool {
     let Some(proof) = outcome.proof.as_ref().filter(|proof| proof.path.is_file()) else { return true };
-    let record = record::read::<Finished>(&save_dir(job, &settings.folder).record_path::<Finished>());
-    let recorded = record.ok().flatten().and_then(|finished| finished.outcome.proof);
+    let recorded =
+        save_dir(job, &settings.folder).record::<Finished>().and_then(|finished| finished.outcome.proof);
     recorded.is_some_and(|recorded| recorded.md5 == proof.md5)
         || put_on_record(job, outcome, settings).is_ok()
 }
@@ -213,13 +208,12 @@ pub fn clean_up(job: &Job, outcome: &Outcome, settings: &Settings) -> io::Result
 /// Whether `job` has ended under its ID, or under none, and is not cleared away yet.
 pub fn awaits_hand_in(job: &Job, folder: &Path) -> bool {
     let is_this = |then: &str| job.aid.as_deref().is_some_and(|now| then.eq_ignore_ascii_case(now));
-    let record = record::read::<Finished>(&save_dir(job, folder).record_path::<Finished>());
-    matches!(record, Ok(Some(Finished { aid, .. })) if aid.as_deref().is_none_or(is_this))
+    save_dir(job, folder).record().is_some_and(|Finished { aid, .. }| aid.as_deref().is_none_or(is_this))
 }
 
 /// Changes no file, so it may run beside the job.
-pub fn status(job: &Job, settings: &Settings) -> Status {
-    work_type(job).status(&settings.folder, job.exponent)
+pub fn status(job: &Job, folder: &Path) -> Status {
+    work_type(job).status(folder, job.exponent)
 }
 
 /// Deletes the progress of a test that a factor has made needless.

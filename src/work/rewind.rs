@@ -2,8 +2,9 @@
 
 use super::save_dir;
 use crate::job::Job;
-use crate::store::record::{self, Finished, SaveState};
+use crate::store::record::{Finished, SaveState};
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
 pub struct Rewound {
@@ -23,11 +24,11 @@ pub fn rewind(job: &Job, folder: &Path, iteration: u64) -> Result<Rewound> {
     saved.sort_by_key(|(at, _)| *at);
     let (earlier, later) = saved.split_at(saved.partition_point(|(at, _)| *at <= iteration));
     let Some((at, entry)) = earlier.last() else {
-        let all: Vec<String> = saved.iter().map(|(at, _)| at.to_string()).collect();
-        bail!("{job} has no savefile that early, only at {}. -keepEvery keeps old ones", all.join(", "));
+        let all = saved.iter().map(|(at, _)| at).join(", ");
+        bail!("{job} has no savefile that early, only at {all}. -keepEvery keeps old ones");
     };
     dir.read(entry).with_context(|| format!("{} cannot be used", entry.path.display()))?;
-    if let Ok(Some(mut state)) = record::read::<SaveState>(&dir.record_path::<SaveState>()) {
+    if let Some(mut state) = dir.record::<SaveState>() {
         state.passed_late.retain(|passed| passed <= at);
         dir.write_state(&state)?;
     }

@@ -2,6 +2,7 @@
 
 use super::values::{self, DeviceChoice, Exponents};
 use crate::driver::{BLOCK_LENGTHS, MAX_PROOF_POWER};
+use crate::files::work_line::parse_exponent;
 use crate::plan::{Arithmetic, Carry, FftSpec};
 use crate::residue::Exponent;
 use crate::theory::pm1::{MAX_B1, MAX_B2};
@@ -144,13 +145,13 @@ pub struct Flags {
     #[arg(long, value_name = "SPEC", help_heading = ENGINE)]
     pub fft: Option<FftSpec>,
     /// Force the fused (short) or the unfused (long) carry
-    #[arg(long, value_name = "short|long", help_heading = ENGINE)]
+    #[arg(long, value_name = "short|long", hide_possible_values = true, help_heading = ENGINE)]
     pub carry: Option<Carry>,
     /// Force the work-group size
     #[arg(long, value_name = "512|256", value_parser = values::group_size, help_heading = ENGINE)]
     pub wg: Option<u32>,
     /// Force the floating-point or the integer transform
-    #[arg(long, value_name = "fp64|ntt", help_heading = ENGINE)]
+    #[arg(long, value_name = "fp64|ntt", hide_possible_values = true, help_heading = ENGINE)]
     pub arith: Option<Arithmetic>,
     /// Print the time taken by each kernel
     #[arg(long, help_heading = ENGINE)]
@@ -187,13 +188,13 @@ pub struct Flags {
     pub mark_sent: bool,
 
     /// Run one PRP test of 2^E-1 and write its result
-    #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
+    #[arg(long, value_name = "E", value_parser = parse_exponent, help_heading = OTHER)]
     pub prp: Option<Exponent>,
     /// Run one Lucas-Lehmer test of 2^E-1 and write its result
-    #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
+    #[arg(long, value_name = "E", value_parser = parse_exponent, help_heading = OTHER)]
     pub ll: Option<Exponent>,
     /// Run P-1 on 2^E-1 and write its result
-    #[arg(long, value_name = "E", value_parser = values::prime_exponent, help_heading = OTHER)]
+    #[arg(long, value_name = "E", value_parser = parse_exponent, help_heading = OTHER)]
     pub pm1: Option<Exponent>,
     /// Return this folder's lines to its pool, with their progress
     #[arg(long = "giveBack", help_heading = OTHER)]

@@ -22,6 +22,7 @@ use crate::job::{Job, Kind};
 use crate::residue::Exponent;
 use crate::store::durable;
 use clap::{CommandFactory, Parser};
+use itertools::Itertools;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use words::Word;
@@ -105,13 +106,8 @@ pub fn resolve(arguments: impl IntoIterator<Item = OsString>) -> Result<Invocati
     if let Some((_, reason)) = flags.untestable().filter(|_| flags.iters.is_none()) {
         return Err(format!("{reason}; with -iters, owl times its squarings"));
     }
-    let mut ignored = Vec::new();
-    for word in words {
-        match word {
-            Word::Peer(name) if !ignored.contains(&name) => ignored.push(name),
-            _ => {}
-        }
-    }
+    let of_peer = |word| if let Word::Peer(name) = word { Some(name) } else { None };
+    let ignored = words.into_iter().filter_map(of_peer).unique().collect();
     Ok(Invocation { flags, ignored, steers: false })
 }
 
@@ -143,7 +139,7 @@ fn parse(words: &[Word]) -> Result<Flags, String> {
     Flags::try_parse_from(std::iter::once("owl".into()).chain(arguments)).map_err(|error| {
         let text = error.to_string();
         let reason = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        words::with_single_dashes(&reason.split_whitespace().collect::<Vec<_>>().join(" "))
+        words::with_single_dashes(&reason.split_whitespace().join(" "))
     })
 }
 

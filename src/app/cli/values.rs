@@ -1,7 +1,7 @@
 //! The values that flags take. Each error says what was expected.
 
-use crate::files::work_line;
 use crate::residue::Exponent;
+use itertools::Itertools;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ impl FromStr for DeviceChoice {
         }
         let numbers: Result<Vec<usize>, _> = text.split(',').map(str::parse).collect();
         let numbers = numbers.map_err(|_| "expected a device number, a list such as 0,1, all or cpu")?;
-        if numbers.iter().enumerate().any(|(at, number)| numbers[..at].contains(number)) {
+        if !numbers.iter().all_unique() {
             return Err("a device is named twice; -workers runs several tests on one");
         }
         Ok(Self::Numbers(numbers))
@@ -46,11 +46,6 @@ impl FromStr for Exponents {
 /// The exponents of `-tune`. There are none in the options of PRPLL's tuner, such as `minexp=0`.
 pub fn tuning_list(text: &str) -> Result<Exponents, &'static str> {
     if text.starts_with(|c: char| c.is_ascii_digit()) { text.parse() } else { Ok(Exponents::default()) }
-}
-
-/// The exponent of `-prp`, `-ll` or `-pm1`.
-pub fn prime_exponent(text: &str) -> Result<Exponent, String> {
-    work_line::parse_exponent(text)
 }
 
 /// A bound of P-1 up to `MOST`, such as `500000`, `500K` or `1.5M`. As in gpuOwl, 0 is none.

@@ -11,7 +11,7 @@ use super::cli::Flags;
 use super::discovery::Prime;
 use super::progress::{microseconds, time_for};
 use super::sending;
-use crate::driver::{Settings, Status};
+use crate::driver::Status;
 use crate::files::file_set::FileSet;
 use crate::files::folder_lock::FolderLock;
 use crate::files::status_file::{Activity, LiveJob, StatusFile, WorkerState};
@@ -42,7 +42,7 @@ struct Pool {
 
 /// A work folder.
 struct Folder {
-    settings: Settings,
+    path: PathBuf,
     running: bool,
     /// Without workers unless an owl is running.
     snapshot: StatusFile,
@@ -120,8 +120,7 @@ impl Folder {
         let queues = FileSet::all_in(path)
             .into_iter()
             .map(|file_set| Listing::read(&path.join(file_set.work()), flags));
-        let settings = Settings::new(Path::new(".").join(path));
-        Ok(Self { settings, running, snapshot, queues: queues.collect::<Result<_>>()? })
+        Ok(Self { path: path.to_owned(), running, snapshot, queues: queues.collect::<Result<_>>()? })
     }
 
     fn live_jobs(&self) -> impl Iterator<Item = (&WorkerState, &LiveJob)> {
@@ -129,7 +128,7 @@ impl Folder {
     }
 
     fn state_of(&self, job: &Job) -> JobState {
-        let saved = JobState::saved(job, work::status(job, &self.settings));
+        let saved = JobState::saved(job, work::status(job, &self.path));
         let Some((worker, live)) = self.live_jobs().find(|(_, live)| live.name == saved.name) else {
             return saved;
         };
@@ -142,7 +141,7 @@ impl Folder {
     /// The job of a line, after the P-1 that it owes if that has begun.
     fn states_of(&self, Work { job, owed }: Work) -> impl Iterator<Item = JobState> {
         let factoring = owed.map(|owed| job.factoring(owed)).filter(|factoring| {
-            work::factoring_has_begun(job.exponent, &self.settings.folder)
+            work::factoring_has_begun(job.exponent, &self.path)
                 || self.live_jobs().any(|(_, live)| live.name == factoring.to_string())
         });
         factoring.into_iter().chain([job]).map(|job| self.state_of(&job))

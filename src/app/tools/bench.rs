@@ -1,8 +1,8 @@
 //! `-bench`: the time per squaring of a PRP test, with its checks.
 
 use super::Setup;
+use crate::app::SAVE_INTERVAL;
 use crate::device::Device;
-use crate::driver::Settings;
 use crate::engine::{self, Backend, Engine, Needs};
 use crate::reference::Cpu;
 use crate::residue::Exponent;
@@ -69,8 +69,7 @@ impl<'a> Workers<'a> {
         // Each test makes one full check for each savefile.
         let checks: Duration = runs.iter().map(|run| run.check).sum();
         let elapsed = runs.iter().map(|run| run.elapsed).max().unwrap_or_default();
-        let seconds =
-            elapsed.as_secs_f64() * (1.0 + checks.div_duration_f64(Settings::new("").save_interval));
+        let seconds = elapsed.as_secs_f64() * (1.0 + checks.div_duration_f64(SAVE_INTERVAL));
         Ok(Some(Timing {
             microseconds: seconds * 1e6 / iterations as f64 / runs.len() as f64,
             iterations,

@@ -18,6 +18,7 @@ use crate::plan::{self, Arithmetic, MIN_EXPONENT};
 use crate::residue::Exponent;
 use crate::transform::{Gpu, Options, Tuner};
 use anyhow::{Context as _, Result};
+use itertools::Itertools;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -60,14 +61,11 @@ pub fn tune(setup: &Setup, device: &Device, exponents: &[Exponent]) -> Result<()
     let arithmetic = tuner.arithmetic;
     // Exponents with the same smallest size share a plan.
     let smallest = |exponent: Exponent| plan::sizes(exponent, arithmetic, None).ok()?.first().copied();
-    let mut distinct: Vec<Exponent> = Vec::new();
-    for &exponent in exponents {
-        if smallest(exponent).is_none() {
-            (setup.print)(&format!("{exponent} does not run on a device: nothing to tune"));
-        } else if !distinct.iter().any(|&other| smallest(other) == smallest(exponent)) {
-            distinct.push(exponent);
-        }
+    for exponent in exponents.iter().filter(|&&exponent| smallest(exponent).is_none()) {
+        (setup.print)(&format!("{exponent} does not run on a device: nothing to tune"));
     }
+    let sized = exponents.iter().copied().filter(|&exponent| smallest(exponent).is_some());
+    let distinct = sized.unique_by(|&exponent| smallest(exponent)).collect_vec();
     for (index, &exponent) in distinct.iter().enumerate() {
         let left = end.saturating_duration_since(Instant::now());
         if setup.is_stopped() || left.is_zero() {
@@ -87,8 +85,9 @@ pub fn tune(setup: &Setup, device: &Device, exponents: &[Exponent]) -> Result<()
 /// `-dump`
 pub fn dump(setup: &Setup, device: &Device, exponent: Exponent, folder: &Path) -> Result<()> {
     anyhow::ensure!(exponent.get() >= MIN_EXPONENT, "exponent {exponent} runs on the CPU: it has no kernels");
-    for (name, text) in setup.gpu(device).kernel_source(exponent)? {
-        let path = folder.join(name);
+    for source in setup.gpu(device).kernel_source(exponent)? {
+        let path = folder.join(format!("{:?}.cl", source.unit).to_lowercase());
+        let text = format!("// {}\n{}", source.options, source.text);
         let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, text));
         written.with_context(|| format!("cannot write {}", path.display()))?;
         (setup.print)(&format!("wrote {}", path.display()));

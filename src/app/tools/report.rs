@@ -6,10 +6,10 @@ use super::bench::{Timing, Workers};
 use super::{Setup, TODAYS_WORK, program_and_system};
 use crate::device::Device;
 use crate::engine::{Backend, EngineError};
-use crate::plan::Request;
 use crate::reference::Cpu;
 use crate::residue::Exponent;
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use std::sync::{Arc, mpsc};
 
 const MICROSECONDS_A_DAY: f64 = 86_400e6;
@@ -30,13 +30,7 @@ pub fn report(setup: &Setup, device: Option<&Device>, iters: Option<u64>, worker
     let keep = Arc::new(move |line: &str| drop(sender.send(line.to_owned())));
     let quiet = Setup { options: setup.options.clone(), print: keep, stop: setup.stop };
     let rows = print_rows(setup, &mut Workers::new(&quiet, device, workers), iters);
-    let mut said = Vec::new();
-    for remark in remarks.try_iter() {
-        if !said.contains(&remark) {
-            print(&remark);
-            said.push(remark);
-        }
-    }
+    remarks.try_iter().unique().for_each(|remark| print(&remark));
     ensure!(rows? > 0 || setup.is_stopped(), "none of today's exponents can run here");
     Ok(())
 }
@@ -75,17 +69,13 @@ fn describe(device: Option<&Device>) -> Vec<String> {
 
 /// Those that bear on the times, whether typed or from `config.txt`.
 fn flags(setup: &Setup, workers: usize) -> String {
-    let (options, Request { fft, carry, group, arithmetic }) = (&setup.options, &setup.options.request);
-    let given = [
-        arithmetic.map(|arithmetic| format!("-arith {arithmetic}")),
-        fft.as_ref().map(|fft| format!("-fft {fft}")),
-        carry.map(|carry| format!("-carry {carry}")),
-        group.map(|group| format!("-wg {group}")),
+    let options = &setup.options;
+    let others = [
         (workers > 1).then(|| format!("-workers {workers}")),
         options.throttle.map(|percent| format!("-throttle {percent}")),
         options.max_alloc.map(|bytes| format!("-maxAlloc {}", bytes >> 20)),
         options.time_kernels.then(|| "-time".to_owned()),
     ];
-    let given: Vec<String> = given.into_iter().flatten().collect();
-    if given.is_empty() { "none".to_owned() } else { given.join(" ") }
+    let given = options.request.flags().into_iter().chain(others.into_iter().flatten()).join(" ");
+    if given.is_empty() { "none".to_owned() } else { given }
 }

@@ -13,9 +13,10 @@ use crate::driver::{Progress, Status};
 use crate::files::request::{Instruction, Order};
 use crate::files::status_file::{Activity, Failure, LiveJob, StatusFile, WorkerState};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub struct Board(Mutex<Entries>);
@@ -44,25 +45,21 @@ impl Board {
         Self(Mutex::new(Entries { snapshot, runs: HashMap::new() }))
     }
 
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn snapshot(&self) -> StatusFile {
-        self.entries().snapshot.clone()
+        self.0.lock().snapshot.clone()
     }
 
     pub fn is_paused(&self) -> bool {
-        self.entries().snapshot.paused
+        self.0.lock().snapshot.paused
     }
 
     pub fn is_finishing(&self) -> bool {
-        self.entries().snapshot.finishing
+        self.0.lock().snapshot.finishing
     }
 
     /// False if it was obeyed before.
     pub fn obey(&self, Instruction { id, order, throttle }: Instruction) -> bool {
-        let Entries { snapshot, runs } = &mut *self.entries();
+        let Entries { snapshot, runs } = &mut *self.0.lock();
         if snapshot.request.replace(id) == Some(id) {
             return false;
         }
@@ -90,7 +87,7 @@ impl Board {
         assignment: &Assignment,
         status: Status,
     ) -> Option<(Arc<AtomicBool>, Option<u32>)> {
-        let Entries { snapshot, runs } = &mut *self.entries();
+        let Entries { snapshot, runs } = &mut *self.0.lock();
         let (job, entry) = (assignment.job(), &mut snapshot.workers[worker]);
         // A test follows its P-1 within one assignment.
         entry.job.take_if(|live| live.name != job.to_string());
@@ -120,7 +117,7 @@ impl Board {
     }
 
     pub fn progress(&self, worker: usize, progress: &Progress, roundoff: Option<f64>) {
-        if let Some(job) = &mut self.entries().snapshot.workers[worker].job {
+        if let Some(job) = &mut self.0.lock().snapshot.workers[worker].job {
             (job.iteration, job.total, job.errors) = (progress.iteration, progress.total, progress.errors);
             job.stage = progress.stage;
             let speed = Some(microseconds(progress.per_iteration)).filter(|&speed| speed > 0.0);
@@ -130,12 +127,12 @@ impl Board {
     }
 
     pub fn saved_at(&self, worker: usize, iteration: u64) {
-        self.entries().snapshot.workers[worker].job.iter_mut().for_each(|job| job.iteration = iteration);
+        self.0.lock().snapshot.workers[worker].job.iter_mut().for_each(|job| job.iteration = iteration);
     }
 
     /// The worker has no job any more.
     pub fn leave(&self, worker: usize, state: Activity) {
-        let Entries { snapshot, runs } = &mut *self.entries();
+        let Entries { snapshot, runs } = &mut *self.0.lock();
         runs.remove(&worker);
         let entry = &mut snapshot.workers[worker];
         (entry.state, entry.job, entry.retry_at) = (state, None, None);
@@ -143,46 +140,38 @@ impl Board {
 
     pub fn fail(&self, event: Event, message: &str) {
         events::raise(event, message);
-        self.entries().snapshot.last_failure =
+        self.0.lock().snapshot.last_failure =
             Some(Failure { time: Timestamp::now(), message: message.into() });
     }
 
     pub fn retry_after(&self, worker: usize, pause: Duration) {
-        self.entries().snapshot.workers[worker].retry_at = Timestamp::now().checked_add(pause).ok();
+        self.0.lock().snapshot.workers[worker].retry_at = Timestamp::now().checked_add(pause).ok();
     }
 
     pub fn is_due(&self, worker: usize) -> bool {
-        self.entries().snapshot.workers[worker].retry_at.is_none_or(|at| at <= Timestamp::now())
+        self.0.lock().snapshot.workers[worker].retry_at.is_none_or(|at| at <= Timestamp::now())
     }
 
     pub fn has_sound_worker(&self) -> bool {
-        let snapshot = &self.entries().snapshot;
+        let snapshot = &self.0.lock().snapshot;
         snapshot.workers.iter().any(|worker| !matches!(worker.state, Activity::Failed | Activity::Ended))
     }
 
     /// The assignments under way that stand for a line of a queue.
     pub fn queued_tasks(&self) -> Vec<Assignment> {
-        self.entries()
-            .runs
-            .values()
-            .filter(|run| run.assignment.queued)
-            .map(|run| run.assignment.clone())
-            .collect()
+        let runs = &self.0.lock().runs;
+        runs.values().filter(|run| run.assignment.queued).map(|run| run.assignment.clone()).collect()
     }
 
     pub fn cancel(&self, assignment: &Assignment) {
-        for run in self
-            .entries()
-            .runs
-            .values_mut()
-            .filter(|run| run.assignment.identity.job == assignment.identity.job)
-        {
+        let runs = &mut self.0.lock().runs;
+        for run in runs.values_mut().filter(|run| run.assignment.identity.job == assignment.identity.job) {
             run.cancelled = true;
             run.interrupt.store(true, SeqCst);
         }
     }
 
     pub fn is_cancelled(&self, worker: usize) -> bool {
-        self.entries().runs.get(&worker).is_some_and(|run| run.cancelled)
+        self.0.lock().runs.get(&worker).is_some_and(|run| run.cancelled)
     }
 }

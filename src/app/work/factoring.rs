@@ -25,7 +25,7 @@ pub fn due(test: &Assignment, flags: &Flags, settings: &Settings) -> Option<Assi
         "-noPm1 is given"
     } else if work::factoring_has_begun(job.exponent, folder) {
         return Some(factoring);
-    } else if work::status(job, settings).iteration > 0 || work::awaits_hand_in(job, folder) {
+    } else if work::status(job, folder).iteration > 0 || work::awaits_hand_in(job, folder) {
         "the test has begun"
     } else if !work::factoring_pays(job.exponent, owed, settings) {
         "no bounds would save as much time as they cost"

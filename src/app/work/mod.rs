@@ -38,9 +38,11 @@ use additions::Additions;
 use anyhow::Result;
 use board::Board;
 use hand_in::HandIn;
+use itertools::Itertools;
+use parking_lot::{Condvar, Mutex};
 use schedule::Schedule;
 use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use steering::Steering;
 use survey::Choice;
@@ -79,11 +81,10 @@ impl Assignment {
 
     /// That of the line, or the P-1 before it.
     fn job(&self) -> Job {
-        let job = &self.identity.job;
-        self.owed
-            .clone()
-            .filter(|_| self.is_factoring)
-            .map_or_else(|| job.clone(), |owed| job.factoring(owed))
+        match &self.owed {
+            Some(owed) if self.is_factoring => self.identity.job.factoring(owed.clone()),
+            _ => self.identity.job.clone(),
+        }
     }
 
     fn log(&self) -> Log {
@@ -135,7 +136,7 @@ struct Reservation<'a> {
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        let (mut state, exponent) = (self.shared.state(), self.assignment.identity.job.exponent);
+        let (mut state, exponent) = (self.shared.state.lock(), self.assignment.identity.job.exponent);
         state.running.retain(|&running| running != exponent);
         state.release(exponent);
         state.ended += 1;
@@ -144,17 +145,12 @@ impl Drop for Reservation<'_> {
 }
 
 impl Shared<'_> {
-    fn state(&self) -> MutexGuard<'_, Dispatch> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Waits for an assignment while another worker is busy, or with `-wait` until a stop.
     fn next_assignment(&self, worker: usize) -> Option<Reservation<'_>> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         while !stop::requested() && !self.has_lost_folder() && !self.board.is_finishing() {
             if self.board.is_paused() {
-                state =
-                    self.assignment_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
+                self.assignment_ended.wait_for(&mut state, POLL);
                 continue;
             }
             self.retry_stuck(&mut state);
@@ -182,8 +178,7 @@ impl Shared<'_> {
                 && !self.has_lost_folder()
                 && !self.board.is_finishing()
             {
-                state =
-                    self.assignment_ended.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0;
+                self.assignment_ended.wait_for(&mut state, POLL);
             }
         }
         None
@@ -193,7 +188,7 @@ impl Shared<'_> {
     fn queue_names(&self, state: &Dispatch) -> String {
         let given_up = self.flags.pool_queue().filter(|_| state.schedule.has_given_up_pool());
         let queues = self.flags.queues().filter(|path| Some(path) != given_up.as_ref());
-        queues.map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ")
+        queues.map(|path| path.display().to_string()).join(" or ")
     }
 
     fn warn_of_pool(&self, state: &Dispatch) {
@@ -212,7 +207,7 @@ impl Shared<'_> {
     }
 
     fn take_additions(&self) {
-        self.additions.lock().unwrap_or_else(PoisonError::into_inner).take(self.flags);
+        self.additions.lock().take(self.flags);
     }
 
     fn has_work(&self, state: &Dispatch) -> bool {
@@ -229,7 +224,7 @@ impl Shared<'_> {
     }
 
     fn has_lost_folder(&self) -> bool {
-        self.tenancy.lock().unwrap_or_else(PoisonError::into_inner).is_lost()
+        self.tenancy.lock().is_lost()
     }
 
     fn retry_stuck(&self, state: &mut Dispatch) {
@@ -243,31 +238,31 @@ impl Shared<'_> {
     }
 
     fn retry_later(&self, finished: HandIn) {
-        self.state().stuck.push(finished);
+        self.state.lock().stuck.push(finished);
     }
 
     fn handed_in(&self) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.results += 1;
         state.schedule.refusals_in_a_row = 0;
     }
 
     fn refuse(&self, worker: usize, job: &Job) {
-        self.state().schedule.refuse(worker, job);
+        self.state.lock().schedule.refuse(worker, job);
     }
 
     fn halt(&self, exponent: Exponent) {
-        self.state().halted.push(exponent);
+        self.state.lock().halted.push(exponent);
     }
 
     fn fail(&self) {
-        self.state().failed = true;
+        self.state.lock().failed = true;
         stop::fail_if_abandoned();
     }
 
     /// Says how the run ended.
     fn conclude(&self) -> Exit {
-        let (state, log) = (self.state(), main_log());
+        let (state, log) = (self.state.lock(), main_log());
         let stopped = stop::requested() || !state.halted.is_empty() || self.board.is_finishing();
         let passed_over = state.schedule.survey.passed_over;
         if !state.stuck.is_empty() {
@@ -331,7 +326,7 @@ pub fn run(flags: &Flags, single: Option<Job>) -> Result<Exit> {
     let unsettled = hand_in::honour_receipts(&settings, &log);
     drop(unsaved);
 
-    let single = single.map(|job| single::assignment(job, flags, &settings)).transpose()?;
+    let single = single.map(|job| single::assignment(job, flags)).transpose()?;
     flags.from.map(|iteration| rewind::rewind(iteration, single.as_ref(), flags)).transpose()?;
     let state = Dispatch {
         failed: !unsettled.is_empty(),

@@ -7,7 +7,6 @@ use super::hand_in::is_settled;
 use super::survey::Choice;
 use super::{Assignment, main_log};
 use crate::app::cli::Flags;
-use crate::driver::Settings;
 use crate::files::file_set::FileSet;
 use crate::files::queue::{Identity, Queue};
 use crate::files::work_line::Work;
@@ -18,8 +17,8 @@ use anyhow::{Result, bail};
 use std::mem::discriminant;
 
 /// The queue's own line, where that has begun; else an assignment that leaves the queue alone.
-pub fn assignment(job: Job, flags: &Flags, settings: &Settings) -> Result<Assignment> {
-    let has_begun = work::status(&job, settings).iteration > 0;
+pub fn assignment(job: Job, flags: &Flags) -> Result<Assignment> {
+    let has_begun = work::status(&job, here()).iteration > 0;
     let mut other_test = None;
     for file_set in FileSet::all() {
         let Ok(queue) = Queue::peek(&file_set.work()) else { continue };
@@ -31,12 +30,8 @@ pub fn assignment(job: Job, flags: &Flags, settings: &Settings) -> Result<Assign
                 && let Some(Ok(work)) = work_line::parse(&line)
             {
                 main_log().note(&format!("{} {place} asks for this test, and gets its result", job.exponent));
-                let work = Work { owed: None, ..work };
-                return Ok(Assignment::of(
-                    Choice { work, line: (index, line.text.into()) },
-                    &queue,
-                    file_set,
-                ));
+                let choice = Choice { work: Work { owed: None, ..work }, line: (index, line.text.into()) };
+                return Ok(Assignment::of(choice, &queue, file_set));
             } else if has_begun && discriminant(&other.kind) == discriminant(&job.kind) {
                 other_test.get_or_insert(place);
             }

@@ -9,6 +9,7 @@ use crate::files::{Stamp, pool, stamp};
 use crate::job::{Job, Kind};
 use crate::residue::Exponent;
 use crate::store::cert;
+use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
@@ -40,7 +41,7 @@ pub fn runnable(work: Work, queue: &Path) -> Result<Work, String> {
 
 pub fn skip_message(queue: &Path, index: usize, text: &str, reason: &str) -> String {
     // AutoPrimeNet would take two numbers with two spaces between them for a progress line.
-    let text = excerpt(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = excerpt(text).split_whitespace().join(" ");
     format!("{} line {}: skipped '{text}': {reason}", queue.display(), index + 1)
 }
 

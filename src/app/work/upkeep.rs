@@ -90,6 +90,6 @@ pub fn run(shared: &Shared, workers: &Receiver<()>) {
             }
         }
         let _unsaved = Unsaved::begin();
-        shared.retry_stuck(&mut shared.state());
+        shared.retry_stuck(&mut shared.state.lock());
     }
 }

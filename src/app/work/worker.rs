@@ -7,7 +7,6 @@ use super::{Assignment, POLL, Shared, factoring, give_back, main_log};
 use crate::app::cli::Flags;
 use crate::app::console::Log;
 use crate::app::devices::{self, DeviceOrCpu};
-
 use crate::app::progress::{Display, time_left};
 use crate::app::stop::{self, Unsaved};
 use crate::driver::{RunError, Settings};
@@ -15,12 +14,11 @@ use crate::engine::{self, Backend, Engine, Needs, Trouble};
 use crate::files::client::Client;
 use crate::files::file_set::FileSet;
 use crate::files::here;
-
 use crate::files::status_file::Activity;
 use crate::os;
-
 use crate::residue::Exponent;
 use crate::work::{self, Ending, Pending};
+use delegate::delegate;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, ScopedJoinHandle};
@@ -36,16 +34,15 @@ struct Abandonable<'a> {
 }
 
 impl Backend for Abandonable<'_> {
-    fn name(&self) -> String {
-        self.backend.name()
+    delegate! {
+        to self.backend {
+            fn name(&self) -> String;
+            fn is_on_safest_plan(&self) -> bool;
+        }
     }
 
     fn open(&mut self, exponent: Exponent, needs: Needs) -> engine::Result<Box<dyn Engine>> {
         self.unsaved.except_during(|| self.backend.open(exponent, needs))
-    }
-
-    fn is_on_safest_plan(&self) -> bool {
-        self.backend.is_on_safest_plan()
     }
 
     fn open_safer(
@@ -246,7 +243,7 @@ impl<'a> Worker<'a> {
         assignment.log().note(&format!("{} starting {job} on {}", job.exponent, self.device()));
         self.settings.processor =
             devices::processor(self.target, flags, job.exponent, !self.shared.is_single());
-        self.settings.memory = devices::memory(self.target, flags).unwrap_or(self.shared.settings.memory);
+        self.settings.memory = devices::memory(self.target, flags);
         self.settings.proof_space =
             Client::of(flags.pool.as_deref().unwrap_or(here())).and_then(|client| client.proof_space());
         self.run_through_pauses(assignment)
@@ -292,12 +289,8 @@ impl<'a> Worker<'a> {
                 log.note(&format!("{exponent} stopped at iteration {iteration}{res64}"));
             }
             RunError::Refused(reason) if !self.shared.is_single() => {
-                log.warn(&skip_message(
-                    &assignment.file_set.work(),
-                    assignment.line.0,
-                    &assignment.line.1,
-                    &reason,
-                ));
+                let (index, text) = &assignment.line;
+                log.warn(&skip_message(&assignment.file_set.work(), *index, text, &reason));
                 self.shared.refuse(self.number, &assignment.identity.job);
                 return Next::Assignment;
             }
@@ -316,7 +309,7 @@ impl<'a> Worker<'a> {
     fn run_through_pauses(&mut self, assignment: &Assignment) -> Result<Ending, RunError> {
         let (job, board, number) = (&assignment.job(), self.shared.board.clone(), self.number);
         loop {
-            let before = work::status(job, &self.settings);
+            let before = work::status(job, here());
             let (interrupt, throttle) = loop {
                 match board.begin(number, assignment, before) {
                     Some(begun) => break begun,

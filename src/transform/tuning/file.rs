@@ -4,11 +4,11 @@ use super::tuned::Tuned;
 use crate::device::Device;
 use crate::store::durable;
 use crate::transform::doubts::Doubts;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 const FILE: &str = "owl-tune.json";
 const VERSION: u32 = 1;

@@ -36,11 +36,8 @@ pub fn recall(
                 && !tuned.has_met(device, &rival)
             {
                 let safest = tuning.doubts.need_safest(exponent);
-                if !holds_its_own(
-                    builder,
-                    exponent,
-                    [variant.clone(), rival].map(|each| each.safest_if(safest)),
-                )? {
+                let pair = [variant.clone(), rival].map(|each| each.safest_if(safest));
+                if !holds_its_own(builder, exponent, pair)? {
                     return Ok(None);
                 }
             }

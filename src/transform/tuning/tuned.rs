@@ -65,16 +65,10 @@ fn checksum(device: &Device, variant: &Variant) -> u32 {
     hasher.finalize()
 }
 
-/// A request as flags, in one spelling. A `-fft` that is set aside for this exponent is none of them.
+/// A `-fft` that is set aside for this exponent is none of them.
 fn flags(request: &Request, exponent: Exponent, arithmetic: Arithmetic) -> Vec<String> {
-    let fft = request.fft.as_ref().filter(|spec| spec.fit(exponent, arithmetic) != Fit::Void);
-    let all = [
-        request.arithmetic.map(|arithmetic| format!("-arith {arithmetic}")),
-        request.carry.map(|carry| format!("-carry {carry}")),
-        fft.map(|spec| format!("-fft {spec}")),
-        request.group.map(|group| format!("-wg {group}")),
-    ];
-    all.into_iter().flatten().collect()
+    let fft = request.fft.clone().filter(|spec| spec.fit(exponent, arithmetic) != Fit::Void);
+    Request { fft, ..*request }.flags()
 }
 
 #[cfg(test)]

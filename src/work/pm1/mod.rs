@@ -148,15 +148,9 @@ impl Pm1<'_> {
         (agenda.from_b1, agenda.bits) = (from_b1, power.significant_bits().into());
         files.put_on_record(agenda, &mut driver.monitor);
         driver.monitor.note(format!("P1 B1={b1}, B2={b2}; {} bits", agenda.bits));
-        let outline = Outline {
-            format: &files::STAGE1,
-            part: Some(agenda.stage1_part()),
-            total: agenda.bits,
-            first: stage1::first(self.exponent),
-            shifted: false,
-            catches_every_error: true,
-            tag: "P1",
-        };
+        let plain = Outline::new(&files::STAGE1, stage1::first(self.exponent), agenda.bits);
+        let outline =
+            Outline { part: Some(agenda.stage1_part()), catches_every_error: true, tag: "P1", ..plain };
         let left = agenda.bits - files.stage1_status(agenda).iteration;
         driver.monitor.enter_stage(1);
         let end =
@@ -182,15 +176,8 @@ impl Pm1<'_> {
         if !bounds.has_stage2() || gcd.has_found_factor() {
             return Ok(None);
         }
-        let outline = Outline {
-            format: &files::STAGE2,
-            part: Some(agenda.stage2_part()),
-            total: stage2::total(bounds),
-            first: stage2::first(self.exponent),
-            shifted: false,
-            catches_every_error: false,
-            tag: "  ",
-        };
+        let plain = Outline::new(&files::STAGE2, stage2::first(self.exponent), stage2::total(bounds));
+        let outline = Outline { part: Some(agenda.stage2_part()), ..plain };
         driver.monitor.enter_stage(2);
         driver.run(&outline, settings, |run, from| Stage2::load(run, base, bounds, from, gcd).map(Some))
     }

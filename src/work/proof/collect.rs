@@ -9,9 +9,10 @@ use crate::store::proof_residues::ProofResidues;
 use crate::theory::fault::Checked;
 use crate::theory::interruptible::Reading;
 use crate::theory::proof;
+use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 /// Residues that the disk would not take wait in memory, up to this many bytes.
 const MOST_UNWRITTEN: u64 = 256 << 20;
@@ -35,10 +36,6 @@ impl Unwritten {
                 .is_err()
         });
     }
-}
-
-fn lock(unwritten: &Mutex<Unwritten>) -> MutexGuard<'_, Unwritten> {
-    unwritten.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Clone)]
@@ -95,7 +92,7 @@ impl Collector {
         let is_in_use = absent == self.residues.directory() && self.residues.is_in_use(absent);
         let points = proof::points(self.exponent, self.power);
         let is_kept =
-            |point: &u64| self.residues.has(*point) || lock(&self.unwritten).residues.contains_key(point);
+            |point: &u64| self.residues.has(*point) || self.unwritten.lock().residues.contains_key(point);
         let complete = points.range(..iteration).all(is_kept);
         if complete && !is_in_use {
             return Ok(());
@@ -168,7 +165,7 @@ impl Collector {
         if self.power > 0
             && let Err(error) = self.residues.remember()
         {
-            lock(&self.unwritten).record = true;
+            self.unwritten.lock().record = true;
             monitor.note(format!("WARNING: cannot put {directory} on record for the proof: {error}"));
         }
     }
@@ -199,7 +196,7 @@ impl Collector {
         let (residues, unwritten) = (self.residues.clone(), self.unwritten.clone());
         move || {
             let residue = reading()?;
-            let mut waiting = lock(&unwritten);
+            let mut waiting = unwritten.lock();
             waiting.residues.remove(&iteration);
             let written = residues.write(iteration, &residue);
             let first_failure = !std::mem::replace(&mut waiting.is_failing, written.is_err());
@@ -221,11 +218,11 @@ impl Collector {
 
     /// Gives what is waiting a chance before a savefile, after which it cannot be computed again.
     pub fn flush(&self) {
-        lock(&self.unwritten).retry(&self.residues);
+        self.unwritten.lock().retry(&self.residues);
     }
 
     pub fn read(&self, iteration: u64) -> Result<Residue, String> {
-        if let Some(residue) = lock(&self.unwritten).residues.get(&iteration) {
+        if let Some(residue) = self.unwritten.lock().residues.get(&iteration) {
             return Ok(residue.clone());
         }
         let path = self.residues.directory().join(iteration.to_string());
