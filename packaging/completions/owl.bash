@@ -143,7 +143,7 @@ _owl() {
                     return 0
                     ;;
                 -carry)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "short long" -- "${cur}"))
                     return 0
                     ;;
                 -wg)
@@ -151,7 +151,7 @@ _owl() {
                     return 0
                     ;;
                 -arith)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W "fp64 ntt" -- "${cur}"))
                     return 0
                     ;;
                 -onEvent)

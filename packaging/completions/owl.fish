@@ -24,9 +24,11 @@ complete -c owl -o from -d 'Go back to the last savefile at or before iteration 
 complete -c owl -o saveEvery -d 'Time between checkpoints [default: 120]' -r
 complete -c owl -o block -d 'Block length of a new test\'s Gerbicz check' -r
 complete -c owl -o fft -d 'Force a transform size (7.5M), shape (2048x3840) or range (7M-8M), or the next larger size (+1)' -r
-complete -c owl -o carry -d 'Force the fused (short) or the unfused (long) carry' -r
+complete -c owl -o carry -d 'Force the fused (short) or the unfused (long) carry' -r -f -a "short\t'Fused with the width transforms; a group reads its neighbour\'s writes within the launch'
+long\t'Separate kernels; no group waits for another'"
 complete -c owl -o wg -d 'Force the work-group size' -r
-complete -c owl -o arith -d 'Force the floating-point or the integer transform' -r
+complete -c owl -o arith -d 'Force the floating-point or the integer transform' -r -f -a "fp64\t'A floating-point FFT'
+ntt\t'An exact transform over GF(p^2)'"
 complete -c owl -o onEvent -d 'Run PROGRAM on a result, a prime, a factor and a failure, with JSON on its input' -r -F
 complete -c owl -o prp -d 'Run one PRP test of 2^E-1 and write its result' -r
 complete -c owl -o ll -d 'Run one Lucas-Lehmer test of 2^E-1 and write its result' -r
