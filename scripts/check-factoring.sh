@@ -2,7 +2,8 @@
 # Checks P-1 and -safe at full size on a GPU: check-factoring.sh OWL [FOLDER]
 # It runs the vectors that are too large for the tests, then the timings of docs/factoring.md, in about
 # 80 s on an H100. The work folders go below FOLDER, or a temporary one.
-# Exit 1 if a vector does not give its factor in its stage.
+# Exit 1 if there is no vector, or one does not give its factor in its stage. OWL_PLAN_FOR takes another
+# card's plans.
 set -uo pipefail
 owl=$(realpath "${1:?usage: $0 OWL [FOLDER]}")
 vectors=${VECTORS:-$(dirname "$0")/../tests/runs/fixtures/pm1-vectors.tsv}
@@ -66,4 +67,4 @@ measure fp64 "chosen bounds" "Pfactor=1,2,$exponent,-1,77,1" -maxAlloc 8G -iters
 measure ntt "a squaring" "" -bench "$exponent" -iters "$stretch"
 measure ntt "stage 2" "$stage2" -maxAlloc 8G -iters $((2 * stretch))
 measure ntt "stage 1" "$stage1" -maxAlloc 8G -iters $((stretch + 1))
-! grep -q WRONG "$scratch"/*.verdict
+[[ ${#started[@]} -gt 0 ]] && ! grep -q WRONG "$scratch"/*.verdict
