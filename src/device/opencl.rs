@@ -6,12 +6,12 @@
 use crate::engine::EngineError;
 use bytemuck::Pod;
 use cl3::error_codes::{
-    CL_INVALID_ARG_SIZE, CL_INVALID_MEM_OBJECT, CL_INVALID_VALUE, DLOPEN_FUNCTION_NOT_AVAILABLE, error_text,
+    CL_INVALID_ARG_INDEX, CL_INVALID_ARG_SIZE, CL_INVALID_MEM_OBJECT, CL_INVALID_VALUE,
+    DLOPEN_FUNCTION_NOT_AVAILABLE, error_text,
 };
 use cl3::{command_queue, context, event, kernel, memory, program};
 use opencl3::device::Device;
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -171,14 +171,14 @@ impl Program {
         let c_name = CString::new(name).map_err(|_| during(&failed)(CL_INVALID_VALUE))?;
         let raw = kernel::create_kernel(self.handle.raw, &c_name).map_err(during(&failed))?;
         let handle = Handle { raw, release: kernel::release_kernel };
-        Ok(Kernel { handle, buffers: BTreeMap::new(), name: name.into(), group })
+        Ok(Kernel { handle, buffers: Default::default(), name: name.into(), group })
     }
 }
 
 pub struct Kernel {
     handle: Handle,
-    /// By the place of the argument.
-    buffers: BTreeMap<u32, Weak<Handle>>,
+    /// Only the first arguments may be buffers: with an array, a launch allocates nothing.
+    buffers: [Option<Weak<Handle>>; 3],
     pub name: Arc<str>,
     /// Threads in each group.
     pub group: u32,
@@ -199,11 +199,14 @@ impl Kernel {
 
     /// A launch fails if the buffer has been dropped by then.
     pub fn set_buffer(&mut self, index: u32, buffer: &Buffer) -> Result<()> {
-        let raw = &raw const buffer.0.raw;
+        let (raw, failed) = (&raw const buffer.0.raw, during("setting an argument"));
+        let Some(place) = self.buffers.get_mut(index as usize) else {
+            return Err(failed(CL_INVALID_ARG_INDEX));
+        };
         // SAFETY: the driver copies the handle of a live buffer; `launch` checks that it still is one.
         unsafe { kernel::set_kernel_arg(self.handle.raw, index, size_of::<*mut c_void>(), raw.cast()) }
-            .map_err(during("setting an argument"))?;
-        self.buffers.insert(index, Arc::downgrade(&buffer.0));
+            .map_err(failed)?;
+        *place = Some(Arc::downgrade(&buffer.0));
         Ok(())
     }
 }
@@ -243,8 +246,10 @@ impl CommandQueue {
     pub fn launch(&self, kernel: &Kernel, groups: u32, with_event: bool) -> Result<Option<DeviceEvent>> {
         let failed = |code| Error { call: format!("launching {}", kernel.name), code };
         // The driver holds a buffer from the launch on, but not from the setting of the argument.
-        let held: Option<Vec<Arc<Handle>>> = kernel.buffers.values().map(Weak::upgrade).collect();
-        let _held = held.ok_or_else(|| failed(CL_INVALID_MEM_OBJECT))?;
+        let held = kernel.buffers.each_ref().map(|buffer| buffer.as_ref().map(Weak::upgrade));
+        if held.iter().flatten().any(Option::is_none) {
+            return Err(failed(CL_INVALID_MEM_OBJECT));
+        }
         let (local, mut event) = (kernel.group as usize, null_mut());
         let (global, slot) = (groups as usize * local, if with_event { &raw mut event } else { null_mut() });
         let status = cl3::load_library().as_ref().ok().and_then(|library| {
@@ -316,10 +321,12 @@ impl CommandQueue {
 #[test]
 fn no_argument_can_pass_for_a_buffer_that_is_not_there() {
     let context = Context::shared(&super::devices().unwrap()[0]).unwrap();
-    let program = context.program_from_source("kernel void put(global uint *to) { *to = 7; }").unwrap();
+    let text = "kernel void put(global uint *to, uint a, uint b, global uint *late) { *to = 7; }";
+    let program = context.program_from_source(text).unwrap();
     program.build("").unwrap();
     let (mut put, queue) = (program.kernel("put", 1).unwrap(), context.command_queue(false).unwrap());
     assert_eq!(put.set(0, &[0xdead_beef_usize]).unwrap_err().code, CL_INVALID_ARG_SIZE);
+    assert_eq!(put.set_buffer(3, &context.buffer(4).unwrap()).unwrap_err().code, CL_INVALID_ARG_INDEX);
     put.set_buffer(0, &context.buffer(4).unwrap()).unwrap();
     assert_eq!(queue.launch(&put, 1, false).err().unwrap().code, CL_INVALID_MEM_OBJECT);
 }
