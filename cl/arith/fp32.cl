@@ -50,9 +50,8 @@ INLINE uint2 small_sqr(uint2 a) {
 
 // ---- Words. A weight is 2^(phase / 2^32), and its inverse also divides by 2^61 and the transform's scale.
 
-INLINE uint small_weight_product(uint a, uint a_phase, uint b, uint b_phase, bool inverse) {
-  float product = as_float(a) * as_float(b);
-  return as_uint(a_phase + b_phase < a_phase ? product * (inverse ? 2.0f : 0.5f) : product);
+INLINE uint small_weight_product(uint a, uint b, uint wraps, bool inverse) {
+  return mad_low(wraps, inverse ? 1 << 23 : -(1 << 23), as_uint(as_float(a) * as_float(b)));
 }
 
 // A word has at most 37 bits, and its last six are lost in rounding anyway. The weight makes up for the shift.
@@ -63,11 +62,16 @@ INLINE uint small_weigh(long word, uint forward) {
 // The spacing of floats is 1 here: adding this rounds, and leaves the integer in the low bits.
 #define ROUNDER 0x1.8p23f
 
-// The multiple of P61 that `big` lacks. `worst` is the largest rounding error, and NaN raises it most.
-// It is taken from the unrounded product, in which a number too large to have a fraction still shows one.
-INLINE int missing_multiple(ulong big, uint small, uint inverse, uint *worst) {
-  float above_one = as_float(as_uint(1.0f) + (halves(big).y >> 6)); // 1 + big / 2^61
-  float rounded = fma(as_float(small), as_float(inverse), -above_one) + ROUNDER;
-  *worst = max(*worst, as_uint(fabs(fma(as_float(small), as_float(inverse), ROUNDER - rounded) - above_one)));
-  return as_int(rounded) - as_int(ROUNDER - 1);
+// The number near `small` that has the residue `big`, of size 5. `worst` is the largest rounding error, and NaN
+// raises it most. It is taken from the unrounded product, in which a number too large to have a fraction
+// still shows one.
+INLINE Sum join_parts(ulong big, uint small, uint inverse, uint *worst) {
+  // The multiple of P61 that `low` lacks comes out with this added, and `low` loses that multiple below.
+  uint offset = as_uint(ROUNDER - 12);
+  long low = big - 2 * P61 + offset;
+  float near_12 = as_float(as_uint(12.0f) + (as_int(halves(low).y) >> 9)); // 12 + low / 2^61
+  float rounded = fma(as_float(small), as_float(inverse), -near_12) + ROUNDER;
+  *worst = larger_magnitude(*worst, as_uint(fma(as_float(small), as_float(inverse), ROUNDER - rounded) - near_12));
+  Sum sum = {low - as_uint(rounded), as_uint(rounded) - offset};
+  return sum;
 }

@@ -17,6 +17,7 @@ INLINE Value add_i(Value a, Value b) { return (Value)(a.x - b.y, a.y + b.x); }
 INLINE Value sub_i(Value a, Value b) { return (Value)(a.x + b.y, a.y - b.x); }
 INLINE Value lift(Value a, uint x, uint y) { return a; }
 INLINE Value reduce(Value a) { return a; }
+INLINE Value reduce_imaginary(Value a) { return a; }
 
 INLINE Value conjugate_if(Value a, bool flip) {
   return (Value)(a.x, as_double(as_ulong(a.y) ^ (ulong)flip << 63));
@@ -58,6 +59,7 @@ INLINE Value add_quarter(Value a) { return (Value)(a.x + 0.25, a.y); }
 #define TWIDDLES_AHEAD POINTS
 
 INLINE Factor load_factor(global const ulong2 *table, size_t at) { return as_double2(load_table16(table + at)); }
+INLINE global const ulong2 *after_use(global const ulong2 *table, Value a) { return table; }
 INLINE Value load_value(global const ulong2 *data, size_t at) { return as_double2(load_data16(data + at)); }
 INLINE void prefetch_value(global const ulong2 *data, size_t at) { prefetch_far(data + at); }
 INLINE void prefetch_values(global const ulong2 *data, size_t at, uint count, uint thread) { prefetch_vectors(data + at, count, thread); }
@@ -99,23 +101,16 @@ typedef struct {
   uint phase, unused;
 } Weight;
 
-// Doubles or halves x, by a `step` of 1 or -1, if a < b.
-INLINE double step_if_below(double x, int step, uint a, uint b) {
-#if NVIDIA
-  // One predicated addition in place, where the compiler would copy and select.
-  __asm__("{ .reg .pred p; .reg .b32 low, high; setp.lt.u32 p, %2, %3; mov.b64 {low, high}, %0;"
-      "  @p add.s32 high, high, %1; mov.b64 %0, {low, high}; }"
-      : "+d"(x) : "r"(step * (1 << 20)), "r"(a), "r"(b));
-  return x;
-#else
-  return as_double(as_long(x) + (a < b ? step * (1l << 52) : 0));
-#endif
-}
+INLINE double with_high_half(double x, uint high) { return as_double(from_halves((uint2)(halves(as_ulong(x)).x, high))); }
+INLINE uint high_half(double x) { return halves(as_ulong(x)).y; }
 
+// Where the phases wrap, the weight is halved and its inverse doubled. The weight then has the exponent
+// of 1. All are half a step too large, so that none comes within rounding of 1 or 2.
 INLINE Weight weight_product(Weight a, Weight b) {
-  uint phase = a.phase + b.phase;
-  Weight product = {step_if_below(a.forward * b.forward, -1, phase, a.phase),
-                    step_if_below(a.inverse * b.inverse, 1, phase, a.phase), phase, 0};
+  uint2 phase = add_with_carry(a.phase, b.phase);
+  double forward = a.forward * b.forward, inverse = a.inverse * b.inverse;
+  Weight product = {with_high_half(forward, with_bits(high_half(forward), high_half(1.0), 0xfff00000)),
+                    with_high_half(inverse, mad_low(phase.y, 1 << 20, high_half(inverse))), phase.x, 0};
   return product;
 }
 
@@ -131,17 +126,18 @@ typedef int Carry;
 
 INLINE Sum start_sum(Carry carry) { return carry; }
 
-// `worst` is the high half of the largest rounding error. NaN and a lost carry raise it most.
-INLINE Carry end_sum(Sum sum, uint *worst) {
-  if (sum != (Carry)sum) *worst = INT_MAX;
+// Sets bits in `lost` if the carry does not fit.
+INLINE Carry end_sum(Sum sum, uint *lost) {
+  *lost |= halves(sum).y + (halves(sum).x >> 31);
   return sum;
 }
 
-// Adds the unweighted real (0) or imaginary (1) part of `a`, rounded to a whole number.
+// Adds the unweighted real (0) or imaginary (1) part of `a`, rounded to a whole number. `worst` is the
+// high half of the largest rounding error, and NaN raises it most.
 INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
   double x = part ? a.y : a.x;
   double rounded = fma(x, weight.inverse, ROUNDER);
-  *worst = max(*worst, halves(as_ulong(fma(x, weight.inverse, ROUNDER - rounded))).y & INT_MAX);
+  *worst = larger_magnitude(*worst, high_half(fma(x, weight.inverse, ROUNDER - rounded)));
   return as_long(as_ulong(rounded) - as_ulong(ROUNDER) + sum);
 }
 
@@ -151,7 +147,7 @@ INLINE Word take_all(Sum sum) { return sum; }
 // Takes a balanced word of `bits` bits off the low end of the sum.
 INLINE Word take_word(Sum *sum, uint bits) {
   Word word = sign_extend(*sum, bits);
-  *sum = (*sum - word) >> bits;
+  *sum = shift_right_signed(*sum, bits) + (as_uint(word) >> 31);
   return word;
 }
 

@@ -61,9 +61,7 @@ INLINE uint2 small_sqr(uint2 a) {
 
 // ---- Words. A weight is a rotation, as in the big field.
 
-INLINE uint small_weight_product(uint a, uint a_phase, uint b, uint b_phase, bool inverse) {
-  return add_rotations(a, a_phase, b, b_phase, 31);
-}
+INLINE uint small_weight_product(uint a, uint b, uint wraps, bool inverse) { return add_rotations(a, b, wraps, 31); }
 
 // A word's ones' complement in 62 bits is its residue.
 INLINE uint small_weigh(long word, uint forward) {
@@ -71,12 +69,14 @@ INLINE uint small_weigh(long word, uint forward) {
   return right31(positive31(((uint)x & P31) + ((uint)(x >> 31) & P31) - P31), forward);
 }
 
-// The multiple of P61 that `big` lacks. As P61 is -1/2 in this field, it is 2 * (big - small) here.
-// `worst` is the largest; at 2^30 a number would be mistaken for another.
-INLINE int missing_multiple(ulong big, uint small, uint inverse, uint *worst) {
+// The number with these residues. It lacks a multiple of P61, and as P61 is -1/2 in this field, that is
+// 2 * (big - small) here. `worst` is the largest; at 2^30 a number would be mistaken for another.
+INLINE Sum join_parts(ulong big, uint small, uint inverse, uint *worst) {
+  big = fold61(big);
   uint twice_small = left31(positive31(small), inverse);
   uint residue = positive31(positive31((2 * (uint)big & P31) + (uint)(big >> 30) - P31) - twice_small);
   int multiple = residue - (residue >> 30) * P31;
   *worst = max(*worst, abs(multiple));
-  return multiple;
+  Sum sum = {(long)big - multiple, multiple};
+  return sum;
 }

@@ -83,11 +83,16 @@ INLINE ulong2 sqr61(ulong2 sum, ulong2 a) {
 // ---- Weights. Every root of two is a power of two here, so a weight is a rotation: to the right
 // going forward, and to the left for the inverse.
 
-// a + b modulo the period, and one more if the phases wrap.
-INLINE uint add_rotations(uint a, uint a_phase, uint b, uint b_phase, uint period) {
-  uint bits = (from_halves((uint2)(a_phase, a)) + from_halves((uint2)(b_phase, b))) >> 32;
-  return min(bits, bits - period);
-}
+// There is one more where the phases wrap.
+INLINE uint add_rotations(uint a, uint b, uint wraps, uint period) { return min(a + b + wraps, a + b + wraps - period); }
+
+// ---- Words
+
+// A product's word: low + high * 2^61.
+typedef struct {
+  long low;
+  int high;
+} Sum;
 
 // Its low 61 bits are a word's residue.
 INLINE ulong ones_complement(long word) { return word + (word >> 63); }

@@ -41,8 +41,9 @@ BULKY Value sub_i(Value a, Value b) {
 
 INLINE Value lift(Value a, uint x, uint y) { return value(a.big.x + x * P61, a.big.y + y * P61, a.small.x, a.small.y); }
 INLINE Value reduce(Value a) { return value(fold61(a.big.x), fold61(a.big.y), a.small.x, a.small.y); }
+INLINE Value reduce_imaginary(Value a) { return value(a.big.x, fold61(a.big.y), a.small.x, a.small.y); }
 
-// The result may fill all 64 bits, even for a reduced value.
+// The imaginary part may fill all 64 bits, even for a reduced value.
 INLINE Value conjugate_if(Value a, bool flip) {
   // The complement of y is 7 - y, since 2^64 counts as 8.
   ulong mask = flip ? ~0ul : 0;
@@ -128,6 +129,9 @@ INLINE Factor load_factor(global const ulong2 *table, size_t at) {
   return w;
 }
 
+// A table that is not read before `a` is known.
+INLINE global const ulong2 *after_use(global const ulong2 *table, Value a) { return not_before(table, halves(a.big.y).x); }
+
 INLINE Value load_value(global const ulong2 *data, size_t at) {
   Value a = {load_data16(data + at), halves(load_data8((global const ulong *)(data + DATA_VALUES) + at))};
   return a;
@@ -187,10 +191,11 @@ typedef struct {
 } Weight;
 
 INLINE Weight weight_product(Weight a, Weight b) {
-  Weight product = {add_rotations(a.forward_big, a.phase, b.forward_big, b.phase, 61),
-                    small_weight_product(a.forward_small, a.phase, b.forward_small, b.phase, false),
-                    add_rotations(a.inverse_big, a.phase, b.inverse_big, b.phase, 61),
-                    small_weight_product(a.inverse_small, a.phase, b.inverse_small, b.phase, true), a.phase + b.phase, 0};
+  uint2 phase = add_with_carry(a.phase, b.phase);
+  Weight product = {add_rotations(a.forward_big, b.forward_big, phase.y, 61),
+                    small_weight_product(a.forward_small, b.forward_small, phase.y, false),
+                    add_rotations(a.inverse_big, b.inverse_big, phase.y, 61),
+                    small_weight_product(a.inverse_small, b.inverse_small, phase.y, true), phase.x, 0};
   return product;
 }
 
@@ -200,25 +205,19 @@ typedef long Word;
 typedef long2 Words;
 typedef long Carry;
 
-// low + high * 2^61
-typedef struct {
-  long low;
-  int high;
-} Sum;
-
 INLINE Sum start_sum(Carry carry) {
   Sum sum = {carry, 0};
   return sum;
 }
 
-INLINE Carry end_sum(Sum sum, uint *worst) { return sum.low; }
+INLINE Carry end_sum(Sum sum, uint *lost) { return sum.low; }
 
-// Adds the unweighted real (0) or imaginary (1) part of `a`. That number is big + high * P61.
+// Adds the unweighted real (0) or imaginary (1) part of `a`.
 INLINE Sum add_part(Sum sum, Value a, uint part, Weight weight, uint *worst) {
-  ulong big = fold61(left61(part ? a.big.y : a.big.x, weight.inverse_big));
-  sum.high = missing_multiple(big, part ? a.small.y : a.small.x, weight.inverse_small, worst);
-  sum.low += (long)big - sum.high;
-  return sum;
+  ulong big = left61(part ? a.big.y : a.big.x, weight.inverse_big);
+  Sum whole = join_parts(big, part ? a.small.y : a.small.x, weight.inverse_small, worst);
+  whole.low += sum.low;
+  return whole;
 }
 
 INLINE Sum add_word(Sum sum, Word word) { return start_sum(sum.low + word); }
@@ -227,7 +226,7 @@ INLINE Word take_all(Sum sum) { return as_long(sum.low + ((ulong)sum.high << 61)
 // Takes a balanced word of `bits` bits off the low end of the sum.
 INLINE Word take_word(Sum *sum, uint bits) {
   long word = shift_right_signed(as_long(shift_left(sum->low, 64 - bits)), 64 - bits);
-  *sum = start_sum(as_long(shift_right_signed(sum->low - word, bits) + shift_left(sum->high, 61 - bits)));
+  *sum = start_sum(as_long(shift_right_signed(sum->low, bits) + (halves(word).y >> 31) + shift_left(sum->high, 61 - bits)));
   return word;
 }
 

@@ -58,6 +58,42 @@ INLINE ulong2 load_table16(global const ulong2 *p) {
 MAD_WIDE(mad_wide, "u32")
 MAD_WIDE(mad_wide_signed, "s32")
 
+// The rest of this kind keep the compiler from a longer sequence, with copies and selections.
+INLINE uint mad_low(uint a, uint b, uint c) {
+  __asm__("mad.lo.u32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+// The sum, and its carry.
+INLINE uint2 add_with_carry(uint a, uint b) {
+  uint sum, carry;
+  __asm__("add.cc.u32 %0, %2, %3; addc.u32 %1, 0, 0;" : "=r"(sum), "=r"(carry) : "r"(a), "r"(b));
+  return (uint2)(sum, carry);
+}
+
+// x - (a < b)
+INLINE uint less_if_below(uint x, uint a, uint b) {
+  __asm__("{ .reg .b32 unused; sub.cc.u32 unused, %1, %2; subc.u32 %0, %0, 0; }" : "+r"(x) : "r"(a), "r"(b));
+  return x;
+}
+
+// The bits of y in `mask`, and elsewhere those of x.
+INLINE uint with_bits(uint x, uint y, uint mask) {
+  __asm__("lop3.b32 %0, %0, %1, %2, 0xd8;" : "+r"(x) : "r"(y), "r"(mask));
+  return x;
+}
+
+// Of two floats held as their bits, the larger magnitude, or else a NaN. `most` has no sign.
+INLINE uint larger_magnitude(uint most, uint x) {
+#if NVIDIA >= 80
+  float larger = as_float(most);
+  __asm__("{ .reg .f32 size; abs.f32 size, %1; max.NaN.f32 %0, %0, size; }" : "+f"(larger) : "f"(as_float(x)));
+  return as_uint(larger);
+#else
+  return max(most, x & INT_MAX);
+#endif
+}
+
 // Shifts by less than 64 bits. OpenCL's own take an instruction more, to mask the count.
 #define SHIFT(name, Type, instruction) \
   INLINE Type name(Type x, uint bits) { \
@@ -129,7 +165,21 @@ INLINE global const ulong2 *as_base(global const ulong2 *p) {
   return p;
 }
 
+// Holds back the loads through p until x is known, or the assembler moves them far ahead and spills.
+// It does not know that every launch has one row of groups, so that this adds no bit.
+INLINE global const ulong2 *not_before(global const ulong2 *p, uint x) {
+  __asm__("{ .reg .b32 low, high, none; mov.u32 none, %%nctaid.y; sub.u32 none, none, 1;"
+      "  mov.b64 {low, high}, %0; lop3.b32 low, low, %1, none, 0xf8; mov.b64 %0, {low, high}; }"
+      : "+l"(p) : "r"(x));
+  return p;
+}
+
 INLINE void converge(void) {}
 
-// Orders local memory among 32 neighbouring threads.
-INLINE void barrier_of_32(void) { __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
+// Orders local memory within each team of neighbouring threads. A barrier whose number is computed makes
+// a group claim all 16. A multiprocessor has 64 on an H100, and may have fewer on later cards.
+INLINE void team_barrier(uint team) {
+  if (team == 32) __asm__ volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+  else if (NVIDIA >= 100 || RESIDENT > 4) barrier(CLK_LOCAL_MEM_FENCE);
+  else __asm__ volatile("bar.sync %0, %1;" :: "r"((uint)get_local_id(0) / team + 1), "r"(team) : "memory");
+}

@@ -49,6 +49,12 @@ INLINE ulong2 load_table16(global const ulong2 *p) { return *p; }
 MAD_WIDE(mad_wide, ulong, as_uint)
 MAD_WIDE(mad_wide_signed, long, as_int)
 
+INLINE uint mad_low(uint a, uint b, uint c) { return a * b + c; }
+INLINE uint2 add_with_carry(uint a, uint b) { return (uint2)(a + b, a + b < a); }
+INLINE uint less_if_below(uint x, uint a, uint b) { return x - (a < b); }
+INLINE uint with_bits(uint x, uint y, uint mask) { return (x & ~mask) | (y & mask); }
+INLINE uint larger_magnitude(uint most, uint x) { return max(most, x & INT_MAX); }
+
 INLINE ulong shift_left(ulong x, uint bits) { return x << bits; }
 INLINE ulong shift_right(ulong x, uint bits) { return x >> bits; }
 INLINE long shift_right_signed(long x, uint bits) { return x >> bits; }
@@ -61,6 +67,7 @@ INLINE void prefetch_vectors(global const ulong2 *p, uint count, uint thread) {}
 INLINE void prefetch_streaming(global const ulong2 *p, uint count) {}
 INLINE void nap(uint nanoseconds) {}
 INLINE global const ulong2 *as_base(global const ulong2 *p) { return p; }
+INLINE global const ulong2 *not_before(global const ulong2 *p, uint x) { return p; }
 
 // Hides a value from the optimiser, so that what follows from it is computed again, not held.
 INLINE uint afresh(uint x) {
@@ -76,4 +83,4 @@ INLINE uint afresh(uint x) {
 // code in which threads diverge.
 INLINE void converge(void) { barrier(CLK_LOCAL_MEM_FENCE); }
 
-INLINE void barrier_of_32(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+INLINE void team_barrier(uint team) { barrier(CLK_LOCAL_MEM_FENCE); }

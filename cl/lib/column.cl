@@ -9,8 +9,8 @@
 // What depends on the exponent and is the same for every thread.
 typedef struct {
   Weight steps[2 * PAIRS]; // from a thread's first word to each of its words
-  uint small_bits;
-  uint big_below;          // a word with a lower phase is big
+  uint big_bits;
+  uint small_above;        // a word with a higher phase is one bit shorter
 } Digits;
 
 // A launch costs the host time for each buffer, so `tables` and `scratch` hold several arrays each.
@@ -24,7 +24,7 @@ typedef struct {
 INLINE Line open_column(local ulong2 *lds, global const ulong2 *tables) {
   global const uint *mirror = (global const uint *)(tables + MIRROR_AT);
   Line line = open_line(lds, tables + WIDTH_TWIDDLES_AT);
-  line.mirror = (uint2)(mirror[line.thread], mirror[LAST(butterfly_number)(line, MIRROR_ROUNDS - 1)]);
+  line.mirror = (uint2)(mirror[LAST(butterfly_number)(line, 0)], mirror[LAST(butterfly_number)(line, MIRROR_ROUNDS - 1)]);
   return line;
 }
 
@@ -41,7 +41,7 @@ INLINE void prefetch_weights(global const ulong2 *tables, Line line, uint column
   prefetch_near(weights + THREADS + column);
 }
 
-INLINE uint word_bits(Weight weight, const Digits *digits) { return digits->small_bits + (weight.phase < digits->big_below); }
+INLINE uint word_bits(Weight weight, const Digits *digits) { return less_if_below(digits->big_bits, digits->small_above, weight.phase); }
 
 INLINE size_t column_place(Line line, uint round, uint column) {
   uint number = LAST(butterfly_number)(line, round);
@@ -95,18 +95,20 @@ INLINE void forward_column(global ulong2 *data, Line line, uint column, bool wan
 
 // Rounds an inverse transform to words. Each row's carry comes in and goes on to the next column.
 INLINE void carry_column(Words *pairs, Carry *carry, const Value *u, Weight first, const Digits *digits, uint *worst) {
+  uint lost = 0;
   UNROLL for (uint i = 0; i < PAIRS; ++i) {
     Weight even = weight_product(first, digits->steps[2 * i]), odd = weight_product(first, digits->steps[2 * i + 1]);
     Sum sum = add_part(start_sum(carry[i]), u[i], 0, even, worst);
     Word low = take_word(&sum, word_bits(even, digits));
     sum = add_part(sum, u[i], 1, odd, worst);
     pairs[i] = (Words)(low, take_word(&sum, word_bits(odd, digits)));
-    carry[i] = end_sum(sum, worst);
+    carry[i] = end_sum(sum, &lost);
     SETTLE(pairs[i]);
     SETTLE(carry[i]);
     SETTLE(*worst);
     SETTLE(first.phase);
   }
+  if (lost) *worst = INT_MAX;
 }
 
 // Takes up words that were rounded before their carry was known. What is left of the carry after

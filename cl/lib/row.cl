@@ -38,7 +38,9 @@ INLINE void load_row(Value *u, global const ulong2 *data, Line line, uint index)
 INLINE void prefetch_row(global const ulong2 *data, Line line, uint index) {
   if (!PREFETCH || index >= ROWS * MIDDLE) return;
   uint slot = slot_of_row(rest(index, ROWS)) / 4 * 4, first = index / ROWS * (LENGTH / 2);
-  for (uint column = index % 4 + 4 * line.thread; column < LENGTH / 2; column += 4 * THREADS) {
+  UNROLL for (uint done = 0; done < LENGTH / 2; done += 4 * THREADS) {
+    uint column = done + 4 * line.thread + index % 4;
+    if (done + 4 * THREADS > LENGTH / 2 && column >= LENGTH / 2) break;
     prefetch_value(data, place(slot, first + column, 0));
     prefetch_value(data, place(slot + 2, first + column, 0));
   }
@@ -118,7 +120,8 @@ INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
         multiply_twins(p + i, q + i, reduce(p2[i]), reduce(q2[i]), point, i);
       }
     }
-    // Twiddles that are only loaded are cheaper to load again than to hold.
+    // Twiddles that are only loaded are cheaper to load again than to hold, once there is room.
+    line.own = after_use(line.own, q[LAST(radix) - 1]);
     if (!HAS_COMMON) LAST(twiddles)(w, line, round, true);
     LAST(merge)(p, w);
     LAST(merge)(q, w);

@@ -9,15 +9,15 @@
 // instead, as layout.cl explains: it has no twiddles, and its blocks share those of later stages.
 //
 // A thread does ROUNDS butterflies. With TWINS = 2 each covers both twins, one after the other.
-// With RUNS_OF_32, each 32 threads take neighbouring butterflies in all their rounds, so that they
-// keep their values among themselves from one stage to the next.
+// With RUNS_OF_32, each 32 threads take neighbouring butterflies in all their rounds, so that a TEAM
+// of threads keeps its values from one stage to the next; src/plan/teams.rs forms those.
 
 #define FIRST_STAGE (STAGE == 0)
 #define BUTTERFLIES (LENGTH / (RADIX * TWINS))
 #define ROUNDS ((BUTTERFLIES + THREADS - 1) / THREADS)
 #define PER_BLOCK (STRIDE / TWINS)
 
-enum { HERE(radix) = RADIX, HERE(stride) = STRIDE, HERE(rounds) = ROUNDS };
+enum { HERE(radix) = RADIX, HERE(stride) = STRIDE, HERE(rounds) = ROUNDS, HERE(held) = ROUNDS * TWINS * RADIX };
 
 INLINE uint HERE(butterfly_number)(Line line, uint round) {
   uint number = line.thread + (RUNS_OF_32 ? line.thread / 32 * 32 * (ROUNDS - 1) + round * 32 : round * THREADS);
@@ -40,13 +40,17 @@ INLINE uint HERE(position)(Line line, uint round) {
   return number / PER_BLOCK * (RADIX * STRIDE - PER_BLOCK) + number;
 }
 
+// The block that takes a butterfly's output. A stage that PAIRS_BLOCKS puts each next to its mirror.
+INLINE uint HERE(block_of)(uint i) { return !PAIRS_BLOCKS || 2 * i < RADIX ? i << PAIRS_BLOCKS : 2 * (RADIX - i) % RADIX + 1; }
+
 // Moves one part of each value between the thread's registers and local memory.
 INLINE void HERE(transfer)(Value *u, Line line, uint part, bool out) {
   UNROLL for (uint round = 0; round < ROUNDS; ++round) {
     if (!HERE(busy)(line, round)) continue;
     Place first = padded(HERE(position)(line, round));
     UNROLL for (uint j = 0; j < TWINS * RADIX; ++j) {
-      Place offset = padded(j % RADIX * STRIDE + j / RADIX), at = {first.wide + offset.wide, first.narrow + offset.narrow};
+      Place offset = padded(HERE(block_of)(j % RADIX) * STRIDE + j / RADIX);
+      Place at = {first.wide + offset.wide, first.narrow + offset.narrow};
       Value *a = u + round * TWINS * RADIX + j;
       if (out) put_part(line.lds, at, a, part);
       else get_part(line.lds, at, a, part);
@@ -112,7 +116,7 @@ INLINE void HERE(butterfly)(Value *u, Line line, uint round, bool inverse) {
     if (inverse) HERE(merge)(v, w);
     UNROLL for (uint i = 0; i < RADIX && MIRRORED; ++i) {
       v[i] = conjugate_if(v[i], twin_of(HERE(butterfly_number)(line, round)));
-      if (inverse) v[i] = reduce(v[i]);
+      if (inverse) v[i] = reduce_imaginary(v[i]);
     }
     if (!inverse) HERE(split)(v, w);
   }
@@ -132,13 +136,15 @@ INLINE void HERE(leave)(Value *u, Line line) {}
 #else
 
 INLINE void HERE(wait)(void) {
-  if (WITHIN_32) barrier_of_32();
+  if (TEAM) team_barrier(TEAM);
   else barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 // Hands the values over between the stage before and this one. A thread first writes the places
 // that it read last, so only later parts must wait for the readers of the earlier ones.
 INLINE void HERE(exchange)(Value *u, Line line, bool inverse) {
+  // Or else what an earlier stage left there is kept, in case this thread gets nothing in its place.
+  UNROLL for (uint i = inverse ? HERE(held) : BEFORE(held); i < POINTS; ++i) u[i] = ZERO;
   UNROLL for (uint part = 0; part < PARTS; ++part) {
     if (part) HERE(wait)();
     if (inverse) HERE(transfer)(u, line, part, true);

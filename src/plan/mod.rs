@@ -14,6 +14,7 @@ mod request;
 mod search;
 mod shape;
 mod tables;
+mod teams;
 #[cfg(test)]
 mod tests;
 mod walks;

@@ -101,7 +101,7 @@ impl Small for Roots<P31> {
 
     fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u32; 2] {
         let [forward, inverse] = rotations(31, r, n, scale);
-        // `missing_multiple` wants twice the residue.
+        // `join_parts` wants twice the residue.
         [forward, (inverse + u32::from(leading)) % 31]
     }
 
@@ -141,7 +141,7 @@ impl Small for Fp32 {
     }
 
     fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u32; 2] {
-        // Words come without their last six bits, and `missing_multiple` counts in units of 2^61.
+        // Words come without their last six bits, and `join_parts` counts in units of 2^61.
         let (up, down) = if leading { (6, 61) } else { (0, scale.trailing_zeros() as i32) };
         let weight = fixed::exp2(r as i64, n).to_f64();
         float_bits([weight * 2f64.powi(up), 2f64.powi(-down) / weight])

@@ -96,7 +96,10 @@ impl Numbers for Fp64 {
     }
 
     fn weight(&self, r: u64, n: u64, scale: u64, _: bool) -> [u64; 2] {
-        [fixed::exp2(r as i64, n).to_f64().to_bits(), fixed::exp2(-(r as i64), n).divided_by(scale).to_bits()]
+        // A column's weight is half a step too large, as `weight_product` needs. A product has that twice.
+        let (more, undone) = if scale == 1 { (0, 0) } else { (1, if scale == n / 2 { 2 } else { 1 }) };
+        let power = |halves: i64, sign: i64| fixed::exp2(sign * (2 * r as i64 + halves), 2 * n);
+        [power(more, 1).to_f64(), power(undone, -1).divided_by(scale)].map(f64::to_bits)
     }
 
     fn roundoff(&self, worst: u32) -> f64 {

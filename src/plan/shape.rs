@@ -81,6 +81,8 @@ pub struct Stage {
     pub twins: u32,
     /// The last stage of the width pass, which pairs each block with its mirror.
     pub mirrored: bool,
+    /// The first stage of the width pass, which leaves each block next to its mirror.
+    pub pairs_blocks: bool,
     /// Splits off an odd factor, without twiddles.
     pub coprime: bool,
     /// Its inverse twiddles also undo [`Plan::odd_scale`].
@@ -98,7 +100,7 @@ impl Stage {
     }
 
     /// The values that each of so many threads has room for.
-    fn held(&self, threads: u32) -> u32 {
+    pub fn held(&self, threads: u32) -> u32 {
         self.butterflies().div_ceil(threads) * self.radix * self.twins
     }
 
@@ -133,6 +135,7 @@ impl LinePlan {
                 blocks,
                 twins: if last && height { 2 } else { 1 },
                 mirrored: last && !height,
+                pairs_blocks: index == 0 && !height,
                 coprime: index < coprime,
                 rescales: false,
                 twiddles: if last && !height { blocks / 2 + 1 } else { blocks.div_ceil(odd) },
@@ -153,19 +156,6 @@ impl LinePlan {
 
     pub fn last_radix(&self) -> u32 {
         self.radices.last().copied().unwrap_or(1)
-    }
-
-    /// Whether the exchange before a stage keeps each value within an aligned run of 32 threads.
-    pub fn exchanges_within_32(&self, pass: Pass, stage: usize) -> bool {
-        let stages = self.stages(pass);
-        let Some([before, after]) = stages.get(stage.saturating_sub(1)..=stage) else { return false };
-        let run = |stage: &Stage| 32 * stage.held(self.threads);
-        self.threads == 32
-            || self.threads.is_multiple_of(32)
-                && stage > 1
-                && !after.mirrored
-                && run(before) == run(after)
-                && run(before).is_multiple_of(before.radix * before.stride)
     }
 
     /// Local memory for each value.

@@ -171,7 +171,7 @@ fn frequency(earlier: &[Stage], mut block: u32) -> u32 {
     earlier.iter().rev().filter(|stage| !stage.coprime).fold(0, |frequency, stage| {
         let digit = block % stage.radix;
         block /= stage.radix;
-        frequency * stage.radix + digit
+        frequency * stage.radix + stage.output_in(digit)
     })
 }
 

@@ -110,7 +110,7 @@ fn an_exchange_within_32_threads_takes_no_value_from_any_other_thread() {
                 };
                 butterfly / (32 * stage.butterflies().div_ceil(line.threads))
             };
-            for index in (1..stages.len()).filter(|&index| line.exchanges_within_32(pass, index)) {
+            for index in (1..stages.len()).filter(|&index| line.team(pass, index) == Some(32)) {
                 let (before, after) = (&stages[index - 1], &stages[index]);
                 assert!(line.threads == 32 || line.threads % 32 == 0 && index > 1 && !after.mirrored);
                 assert!((0..line.length(pass)).all(|at| owner(before, at) == owner(after, at)), "{line:?}");

@@ -137,8 +137,9 @@ impl Digits {
             (first_word(plan), (0..plan.column_length()).step_by(plan.width.threads as usize));
         let words = rows.flat_map(|row| [word_at(row, 0), word_at(row, 0) + 1]);
         let steps = words.flat_map(|word| self.weight(plan, word, 1, false));
-        let big_below = ((self.exponent.get() % self.words) << 32) / self.words;
-        steps.chain([(self.exponent.get() / self.words) | big_below << 32]).collect()
+        // In fixed point: the length of a small word, and the share of big ones. Just under, in case all are alike.
+        let average = (self.exponent.get() << 32) / self.words - 1;
+        steps.chain([((average >> 32) + 1) | average << 32]).collect()
     }
 }
 

@@ -107,14 +107,18 @@ fn holds(index: usize) {
     let mut builder = Builder::new(device, Options::default(), Arc::new(|_| {}));
     builder.needs = Needs::Differences;
     let (smallest, largest) = variant.plan.size().exponents().into_inner();
-    for prime in [Integer::from(smallest).next_prime(), Integer::from(largest).prev_prime()] {
-        let exponent = Exponent::new(prime.to_u64().unwrap()).unwrap();
+    let primes = [Integer::from(smallest).next_prime(), Integer::from(largest).prev_prime()];
+    // `-bench` takes any exponent. With these, many weights are exactly 1, or all are.
+    let words = variant.plan.size().words;
+    let composite = smallest.next_multiple_of(words) + if index.is_multiple_of(2) { words / 8 } else { 0 };
+    for bits in primes.iter().filter_map(Integer::to_u64).chain([composite]) {
+        let exponent = Exponent::new(bits).unwrap();
         let mut engine = builder.start(exponent, &variant).unwrap();
         assert_eq!(exercise(&mut engine), exercise(&mut CpuEngine::new(exponent)), "exponent {exponent}");
         let roundoff = engine.take_roundoff().unwrap().unwrap();
         // At the top of its range a size has to work for its answer; the watch must show that.
         assert!(
-            roundoff < ROUNDOFF_LIMIT && (prime < largest * 9 / 10 || roundoff > 0.05),
+            roundoff < ROUNDOFF_LIMIT && (bits < largest * 9 / 10 || roundoff > 0.05),
             "{exponent}: {roundoff}"
         );
         assert_eq!(probe::worst_cases(&mut engine).unwrap(), None, "exponent {exponent}");

@@ -234,7 +234,7 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
     text.define("FIRST(name)", "name##_0");
     text.define("LAST(name)", format_args!("name##_{}", stages.len() - 1));
     text.define("BEFORE_LAST(name)", format_args!("name##_{}", stages.len() - 2));
-    let within_32 = |stage| line.exchanges_within_32(pass, stage);
+    let team = |stage| line.team(pass, stage).unwrap_or(0);
     for (index, stage) in stages.iter().enumerate() {
         let earlier = &stages[..index];
         text.define("HERE(name)", format_args!("name##_{index}"));
@@ -256,8 +256,9 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
             ("HAS_OWN", stage.has_own.into()),
             ("COMMON_AT", earlier.iter().map(Stage::common_factors).sum()),
             ("OWN_AT", earlier.iter().map(Stage::own_factors).sum()),
-            ("WITHIN_32", within_32(index).into()),
-            ("RUNS_OF_32", (line.threads > 32 && (within_32(index) || within_32(index + 1))).into()),
+            ("PAIRS_BLOCKS", stage.pairs_blocks.into()),
+            ("TEAM", team(index)),
+            ("RUNS_OF_32", (line.threads > 32 && team(index) + team(index + 1) > 0).into()),
         ]);
         text.push(file!("lib/stage.cl"));
     }
