@@ -26,7 +26,7 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
   Line line = open_column(lds, tables);
   Walk walk = own_walk(tables);
   uint group = get_group_id(0), record = ROUNDOFF[group], worst = 0, found_at_own_border = 0;
-  bool leader = get_local_id(0) == 0, last_line = line_in_group() == LINES - 1;
+  bool leader = get_local_id(0) == 0, last_line = line_in_group() == LINES - 1, found_early = false;
   Carry carry[PAIRS];
   clear_carries(carry);
 
@@ -42,10 +42,14 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       load_column(u, data, line, column);
       // The announcement takes about as long as these loads.
       if ((step == 1) & leader) found_at_own_border = announce(BORDERS + group, stamp);
+      // All groups reach their borders at once, when no other work would hide the wait.
+      bool nears_border = PREFETCH && WAITS_FOR_MEMORY && step + 1 == walk.columns;
+      if (nears_border & leader) found_early = observe(BORDERS + walk.next_group) == stamp;
       prefetch_weights(tables, line, column);
       inverse_column(u, line);
-      if (PREFETCH && step + 1 < walk.columns) prefetch_column(data, line, column + 1);
+      if (nears_border) prefetch_words(scratch, walk.next_index, line);
       first = first_weight(tables, line, column, true);
+      if (PREFETCH && step + 1 < walk.columns) prefetch_column(data, line, column + 1);
       carry_column(pairs, carry, u, first, &digits, &worst);
       subtract(pairs, line, column, minus);
     } else {
@@ -53,7 +57,7 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       prefetch_weights(tables, line, column);
       if (onward & leader) {
         if (step == 1) found_at_own_border = announce(BORDERS + group, stamp);
-        found_next = has_arrived(BORDERS + walk.next_group, stamp, patience);
+        found_next = found_early || has_arrived(BORDERS + walk.next_group, stamp, patience);
         came_second = is_second(found_at_own_border, BORDERS + group, stamp);
       }
       gather();

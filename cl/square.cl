@@ -10,9 +10,10 @@ KERNEL square(global ulong2 *data) {
   Value u[POINTS];
   load_row(u, data, line, index);
   LAST(enter)(u, line);
-  // Three quarters of the rows that run at once.
-  prefetch_row(data, line, index + (3 * UNITS + 4) / 4 * RESIDENT * LINES);
+  // Either way, the row that starts about half a group's time from now. Twiddles queue behind the fetch.
+  if (!WAITS_FOR_MEMORY) prefetch_row(data, line, index + (3 * UNITS + 4) / 4 * RESIDENT * LINES);
   pointwise(u, u, true, line);
+  if (WAITS_FOR_MEMORY) prefetch_row(data, line, index + UNITS * RESIDENT * LINES);
   LAST(leave)(u, line);
   store_row(data, line, index, u);
 }

@@ -6,6 +6,7 @@ typedef double2 Value;
 typedef double2 Factor;
 #define FACTORS_ARE_VALUES 1
 #define STAGGERED 0
+#define WAITS_FOR_MEMORY 1
 
 #define ZERO ((Value)(-0.0, -0.0))
 

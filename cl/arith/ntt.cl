@@ -13,6 +13,7 @@ typedef struct {
   uint2 small;
 } Factor;
 #define FACTORS_ARE_VALUES 0
+#define WAITS_FOR_MEMORY 0
 
 INLINE Value value(ulong big_x, ulong big_y, uint small_x, uint small_y) {
   Value a = {(ulong2)(big_x, big_y), (uint2)(small_x, small_y)};

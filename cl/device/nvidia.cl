@@ -58,7 +58,7 @@ INLINE ulong2 load_table16(global const ulong2 *p) {
 MAD_WIDE(mad_wide, "u32")
 MAD_WIDE(mad_wide_signed, "s32")
 
-// The rest of this kind keep the compiler from a longer sequence, with copies and selections.
+// This and the next four keep the compiler from a longer sequence, with copies and selections.
 INLINE uint mad_low(uint a, uint b, uint c) {
   __asm__("mad.lo.u32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
   return c;

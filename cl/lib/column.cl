@@ -106,6 +106,7 @@ INLINE void carry_column(Words *pairs, Carry *carry, const Value *u, Weight firs
     SETTLE(pairs[i]);
     SETTLE(carry[i]);
     SETTLE(*worst);
+    SETTLE(lost);
     SETTLE(first.phase);
   }
   if (lost) *worst = INT_MAX;

@@ -29,6 +29,10 @@ INLINE void set_words_aside(volatile global Words *words, Walk walk, Line line, 
   UNROLL for (uint i = 0; i < PAIRS; ++i) STORE_PAIR(words + i * THREADS, pairs[i]);
 }
 
+INLINE void prefetch_words(volatile global ulong2 *scratch, uint index, Line line) {
+  prefetch_vectors((global const ulong2 *)(WORDS + index * WIDTH), WIDTH * sizeof(Words) / 16, line.thread);
+}
+
 INLINE void fetch_words(Words *pairs, volatile global Words *words, uint index, Line line) {
   words += index * WIDTH + line.thread;
   UNROLL for (uint i = 0; i < PAIRS; ++i) pairs[i] = words[i * THREADS];

@@ -13,15 +13,22 @@ const LAUNCH: f64 = 250_000.0;
 const HYBRID: f64 = 0.85;
 const CACHE_BYTES: u64 = 28 << 20;
 
-/// The registers that a thread needs to run without spilling.
-pub fn registers(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> u32 {
+/// The registers that a thread should have, where a compute unit gets so many `groups` in all.
+pub fn registers(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, groups: u32) -> u32 {
     let points = line.points(pass);
     match arithmetic {
         // The carries need room too. Wider groups do better with two at once and a few spills.
         Arithmetic::Fp64 if pass == Pass::Width && points == 16 && line.group() <= 128 => 168,
+        // Only the first stage holds that many, and it needs little else.
+        Arithmetic::Fp64 if points == 20 => 128,
         Arithmetic::Fp64 => (32 + 6 * points).next_multiple_of(8),
-        // A group that would be alone on its unit does better with a second one and some spills.
-        Arithmetic::Ntt if pass == Pass::Height && (257..=320).contains(&line.group()) => 96,
+        // With 128, groups of these sizes would leave a unit short of 16 warps. A few spills cost less.
+        Arithmetic::Ntt
+            if pass == Pass::Height
+                && matches!((line.group(), groups), (129..=192, 6..) | (257..=320, _)) =>
+        {
+            96
+        }
         Arithmetic::Ntt => 128,
     }
 }
@@ -29,7 +36,10 @@ pub fn registers(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> u32 {
 /// Instructions per value in a butterfly and its twiddles.
 fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
     let radix = f64::from(stage.radix);
-    let twiddled = if stage.has_common || stage.has_own { (radix - 1.0) / radix } else { 0.0 };
+    // In FP64, shapes with a short coprime stage were measured to be no faster than those with twiddles.
+    let no_gain = arithmetic == Arithmetic::Fp64 && stage.coprime && stage.radix < 15;
+    let has_twiddles = stage.has_common || stage.has_own || no_gain;
+    let twiddled = if has_twiddles { (radix - 1.0) / radix } else { 0.0 };
     match arithmetic {
         Arithmetic::Fp64 => {
             let butterfly =
@@ -37,7 +47,7 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
             butterfly[stage.radix as usize] + twiddled * (4.0 + 4.0 / f64::from(stage.twins))
         }
         Arithmetic::Ntt => {
-            let butterfly = [0., 0., 2., 7., 4., 12., 0., 17., 6., 16.];
+            let butterfly = [0., 0., 2., 7., 4., 12., 0., 17., 6., 21.];
             let corrections =
                 if stage.has_common && stage.has_own { 1.0 / f64::from(stage.twins) } else { 0.0 };
             2.0 * (butterfly[stage.radix as usize] + 11.0 * twiddled * (1.0 + corrections))
@@ -46,7 +56,7 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
 }
 
 /// What was measured to slow a line down and is not counted in instructions, as a factor.
-fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> f64 {
+fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, hardware: Hardware) -> f64 {
     let (first, last) = (line.radices[0], line.last_radix());
     let penalty = |applies: bool, factor: f64| if applies { factor } else { 1.0 };
     let (fp64, warps) = (arithmetic == Arithmetic::Fp64, line.group().div_ceil(32) * line.resident);
@@ -55,7 +65,7 @@ fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> f64 {
     // Gaps that are not a multiple of eight values apart make threads collide on memory banks.
     penalty(!line.pad_every(pass).is_multiple_of(8), 1.1)
         * penalty(!line.whole, 1.04)
-        * penalty(line.points(pass) > 16, 1.08)
+        * penalty(line.points(pass) == 18, 1.08)
         // An odd second radix rules out tiles of columns apart, unless it is coprime. FP64 is slower even then.
         * penalty(pass == Pass::Height && !line.radices[1].is_multiple_of(2) && (fp64 || line.coprime_stages() == 0), 1.05)
         * penalty(line.radices.contains(&2), 1.05)
@@ -63,7 +73,9 @@ fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic) -> f64 {
         // Integer kernels are bound by arithmetic, so the fullest quarter of a unit sets the pace.
         * penalty(!fp64, (f64::from(warps.next_multiple_of(4)) / f64::from(warps)).powf(0.75))
         // The spills that `registers` accepts.
-        * penalty(!fp64 && registers(line, pass, arithmetic) < 128, 1.17)
+        * penalty(!fp64 && 128 * 32 * warps > hardware.unit_registers, 1.07)
+        // Three groups of whole rows lose far less to stalls than `of_line` expects.
+        * penalty(!fp64 && line.whole && (line.group(), line.resident) == (128, 3), 0.87)
         * penalty(pass == Pass::Width && last == 16, 1.04)
         * penalty(pass == Pass::Width && first == 16 && line.group() > 128, 1.08)
         * penalty(pass == Pass::Height && fp64 && last < 8, 1.02)
@@ -99,7 +111,7 @@ pub fn of_line(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, count: u32, 
     let stalls = in_flight.powf(-0.3) * (1.0 + 0.4 / at_once);
     // With few threads at work, the length of one thread's path counts.
     let path = 32.0 * f64::from(line.points(pass));
-    per_value * stalls * handicap(line, pass, arithmetic) * (groups * values + path)
+    per_value * stalls * handicap(line, pass, arithmetic, hardware) * (groups * values + path)
 }
 
 /// Tiles of columns apart pay once the data outgrows the cache, if walks still divide it well.

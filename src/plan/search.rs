@@ -126,9 +126,12 @@ impl Search {
         let mut schedules = Vec::new();
         let product = if pass == Pass::Height { length / 2 } else { length };
         self.factor(product, &mut Vec::new(), &mut schedules);
-        let lines = schedules
-            .iter()
-            .flat_map(|radices| points.iter().filter_map(|&points| self.line(pass, radices, points, count)));
+        let lines = schedules.iter().flat_map(|radices| {
+            // Measured to be 5 to 10% faster on NVIDIA than any other shape of their sizes.
+            let twenty = self.grouping == Grouping::Narrow && matches!(radices[..], [10, 14 | 16, 8]);
+            let points = if twenty { &[20] } else { points };
+            points.iter().filter_map(|&points| self.line(pass, radices, points, count))
+        });
         let rank = |line: LinePlan| {
             let filled = pass == Pass::Height || self.grouping == Grouping::Filled(line.group());
             (!filled, cost::of_line(&line, pass, self.arithmetic, count, self.hardware), line)
@@ -200,7 +203,7 @@ impl Search {
         (1..=most_lines)
             .rev()
             .filter(usable)
-            .find_map(|lines| self.fit(LinePlan { lines, ..line.clone() }, pass))
+            .find_map(|lines| self.fit(LinePlan { lines, ..line.clone() }, pass, count))
     }
 
     /// The twiddles that a butterfly loads; it computes the others. On an H100, FP64 is 2% faster with
@@ -215,15 +218,17 @@ impl Search {
     }
 
     /// Settles the use of local memory and registers. Exchanging whole values instead of parts saves 5% on
-    /// an H100, so long as no fewer groups fit.
-    fn fit(&self, mut line: LinePlan, pass: Pass) -> Option<LinePlan> {
-        let registers =
-            cost::registers(&line, pass, self.arithmetic).max(self.hardware.least_registers[pass as usize]);
+    /// an H100, so long as no fewer groups fit. With FP32, three groups of whole rows still beat four by 5%.
+    fn fit(&self, mut line: LinePlan, pass: Pass, count: u32) -> Option<LinePlan> {
+        let groups = count.div_ceil(line.lines * self.hardware.compute_units);
+        let registers = cost::registers(&line, pass, self.arithmetic, groups)
+            .max(self.hardware.least_registers[pass as usize]);
         let by_registers =
             (self.hardware.unit_registers / (registers * line.group().next_multiple_of(32))).clamp(1, 32);
         let whole_bytes = line.local_bytes(pass, self.arithmetic);
+        let wanted = if self.hybrid && pass == Pass::Height && by_registers == 4 { 3 } else { by_registers };
         line.whole = whole_bytes <= self.hardware.group_local
-            && whole_bytes * u64::from(by_registers) <= self.hardware.unit_local;
+            && whole_bytes * u64::from(wanted) <= self.hardware.unit_local;
         let bytes = line.local_bytes(pass, self.arithmetic);
         line.resident = u64::from(by_registers).min(self.hardware.unit_local / bytes).max(1) as u32;
         (bytes <= self.hardware.group_local).then_some(line)

@@ -153,7 +153,7 @@ impl Plan {
 
 /// The blocks before the last width stage, each next to that of the opposite frequency. The two
 /// that are their own opposites come first.
-fn mirror(plan: &Plan) -> Vec<u32> {
+pub(super) fn mirror(plan: &Plan) -> Vec<u32> {
     let (stages, blocks) = (plan.stages(Pass::Width), plan.column_length() / plan.bands());
     let frequency = |block| frequency(&stages[..stages.len() - 1], block);
     let mut block_of = vec![0; blocks as usize];

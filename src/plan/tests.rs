@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::residue::{Exponent, Residue};
+use itertools::Itertools;
 
 const ARITHMETICS: [Arithmetic; 2] = [Arithmetic::Fp64, Arithmetic::Ntt];
 const H100: Hardware = Hardware {
@@ -90,35 +91,42 @@ fn words_are_balanced_and_join_to_the_same_residue() {
     }
 }
 
-/// Only NVIDIA's short barrier depends on this, so no kernel test here could see it go wrong.
+/// Only NVIDIA's short barriers depend on this, so no kernel test here could see it go wrong.
 #[test]
-fn an_exchange_within_32_threads_takes_no_value_from_any_other_thread() {
-    let mut checked = 0;
+fn an_exchange_within_a_team_takes_no_value_from_any_other_thread() {
+    let mut checked = std::collections::BTreeSet::new();
     let sizes = ARITHMETICS.into_iter().flat_map(ladder).filter(|size| size.words <= 1 << 22);
     for plan in plans(sizes, H100, Grouping::Narrow, Carry::Short) {
+        let mirror = tables::mirror(&plan);
+        let mut taker = vec![0; mirror.len()];
+        (0..).zip(&mirror).for_each(|(butterfly, &block)| taker[block as usize] = butterfly);
         for (pass, line) in [(Pass::Width, &plan.width), (Pass::Height, &plan.height)] {
             let stages = line.stages(pass);
-            // As `butterfly` and `position` in `cl/lib/stage.cl`, from a value back to its run of threads.
-            let owner = |stage: &Stage, position: u32| {
+            // As `butterfly_number` and `position` in `cl/lib/stage.cl`, from a value back to its run of threads.
+            let run = |stage: &Stage, position: u32| {
                 let block = position / (stage.radix * stage.stride);
                 let butterfly = (block * stage.stride + position % stage.stride) / stage.twins;
+                let butterfly = if stage.mirrored { taker[block as usize] } else { butterfly };
                 let bit = stage.swapped_bit(line.threads);
-                let butterfly = if (butterfly & 8 == 0) == (butterfly & bit == 0) {
-                    butterfly
-                } else {
-                    butterfly ^ 8 ^ bit
-                };
-                butterfly / (32 * stage.butterflies().div_ceil(line.threads))
+                let swapped = (butterfly & 8 == 0) != (butterfly & bit == 0);
+                (butterfly ^ if swapped { 8 ^ bit } else { 0 })
+                    / (32 * stage.butterflies().div_ceil(line.threads))
             };
-            for index in (1..stages.len()).filter(|&index| line.team(pass, index) == Some(32)) {
+            let teams = (1..stages.len()).filter_map(|index| Some((index, line.team(pass, index)?)));
+            // Teams of two sizes would take the same barriers.
+            assert!(teams.clone().map(|(_, team)| team).filter(|&team| team > 32).all_equal(), "{line:?}");
+            for (index, team) in teams {
                 let (before, after) = (&stages[index - 1], &stages[index]);
-                assert!(line.threads == 32 || line.threads % 32 == 0 && index > 1 && !after.mirrored);
-                assert!((0..line.length(pass)).all(|at| owner(before, at) == owner(after, at)), "{line:?}");
-                checked += usize::from(before.butterflies() != after.butterflies() && line.threads > 32);
+                assert!(line.threads == 32 || line.threads % team == 0 && index > 1);
+                assert!(team == 32 || line.group() / team < 16);
+                let stays = |at| run(before, at) * 32 / team == run(after, at) * 32 / team;
+                assert!((0..line.length(pass)).all(stays), "{line:?}");
+                checked.extend((line.threads > team).then_some((after.mirrored, team)));
             }
         }
     }
-    assert!(checked > 100, "{checked}");
+    let expected = [(false, 32), (false, 64), (false, 128), (true, 32), (true, 64), (true, 128)];
+    assert!(expected.iter().all(|kind| checked.contains(kind)), "{checked:?}");
 }
 
 /// A change to the cost model must not silently move these; `docs/performance.md` times them.
@@ -128,8 +136,12 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         (20_996_011, Arithmetic::Fp64, &[8, 8, 8][..], &[12, 12, 8][..]),
         (57_885_161, Arithmetic::Fp64, &[16, 16, 8], &[12, 8, 8]),
         (77_232_917, Arithmetic::Fp64, &[16, 16, 8], &[16, 8, 8]),
+        (82_000_001, Arithmetic::Fp64, &[16, 16, 8], &[10, 14, 8]),
+        (94_000_001, Arithmetic::Fp64, &[16, 16, 8], &[10, 16, 8]),
         (136_279_841, Arithmetic::Fp64, &[16, 16, 8], &[15, 16, 8]),
+        (184_000_001, Arithmetic::Fp64, &[16, 16, 16], &[10, 16, 8]),
         (332_192_831, Arithmetic::Fp64, &[16, 16, 16], &[18, 16, 8]),
+        (50_000_017, Arithmetic::Ntt, &[8, 4, 4, 8], &[3, 8, 8, 4]),
         (65_000_011, Arithmetic::Ntt, &[8, 8, 8, 4], &[5, 3, 8, 4]),
         (77_232_917, Arithmetic::Ntt, &[8, 8, 8, 4], &[8, 4, 4, 4]),
         (90_000_049, Arithmetic::Ntt, &[8, 8, 8, 4], &[5, 4, 8, 4]),
