@@ -94,7 +94,7 @@ fn words_are_balanced_and_join_to_the_same_residue() {
 /// Only NVIDIA's short barriers depend on this, so no kernel test here could see it go wrong.
 #[test]
 fn an_exchange_within_a_team_takes_no_value_from_any_other_thread() {
-    let mut checked = std::collections::BTreeSet::new();
+    let (mut checked, mut kinds) = (0, std::collections::BTreeSet::new());
     let sizes = ARITHMETICS.into_iter().flat_map(ladder).filter(|size| size.words <= 1 << 22);
     for plan in plans(sizes, H100, Grouping::Narrow, Carry::Short) {
         let mirror = tables::mirror(&plan);
@@ -121,12 +121,19 @@ fn an_exchange_within_a_team_takes_no_value_from_any_other_thread() {
                 assert!(team == 32 || line.group() / team < 16);
                 let stays = |at| run(before, at) * 32 / team == run(after, at) * 32 / team;
                 assert!((0..line.length(pass)).all(stays), "{line:?}");
-                checked.extend((line.threads > team).then_some((after.mirrored, team)));
+                checked += usize::from(
+                    team == 32
+                        && !after.mirrored
+                        && before.butterflies() != after.butterflies()
+                        && line.threads > 32,
+                );
+                kinds.extend((line.threads > team).then_some((after.mirrored, team)));
             }
         }
     }
+    assert!(checked > 100, "{checked}");
     let expected = [(false, 32), (false, 64), (false, 128), (true, 32), (true, 64), (true, 128)];
-    assert!(expected.iter().all(|kind| checked.contains(kind)), "{checked:?}");
+    assert!(expected.iter().all(|kind| kinds.contains(kind)), "{kinds:?}");
 }
 
 /// A change to the cost model must not silently move these; `docs/performance.md` times them.
