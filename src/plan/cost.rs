@@ -61,7 +61,7 @@ fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, hardware: Hardw
     let penalty = |applies: bool, factor: f64| if applies { factor } else { 1.0 };
     let (fp64, warps) = (arithmetic == Arithmetic::Fp64, line.group().div_ceil(32) * line.resident);
     let group_barriers =
-        (1..line.radices.len()).filter(|&stage| line.team(pass, stage) != Some(32)).count() as i32;
+        (1..line.radices.len()).filter(|&stage| !line.suits_teams(pass, stage, 32)).count() as i32;
     // Gaps that are not a multiple of eight values apart make threads collide on memory banks.
     penalty(!line.pad_every(pass).is_multiple_of(8), 1.1)
         * penalty(!line.whole, 1.04)

@@ -127,7 +127,7 @@ impl Search {
         let product = if pass == Pass::Height { length / 2 } else { length };
         self.factor(product, &mut Vec::new(), &mut schedules);
         let lines = schedules.iter().flat_map(|radices| {
-            // Measured to be 5 to 10% faster on NVIDIA than any other shape of their sizes.
+            // On an H200 these were 3 to 10% faster than the shapes of their sizes with a coprime stage.
             let twenty = self.grouping == Grouping::Narrow && matches!(radices[..], [10, 14 | 16, 8]);
             let points = if twenty { &[20] } else { points };
             points.iter().filter_map(|&points| self.line(pass, radices, points, count))

@@ -33,7 +33,7 @@ impl LinePlan {
     }
 
     /// Whether that exchange keeps each value within an aligned run of so many threads.
-    fn suits_teams(&self, pass: Pass, stage: usize, team: u32) -> bool {
+    pub fn suits_teams(&self, pass: Pass, stage: usize, team: u32) -> bool {
         let stages = self.stages(pass);
         let Some([before, after]) = stages.get(stage.saturating_sub(1)..=stage) else { return false };
         let held = before.held(self.threads);
