@@ -11,7 +11,7 @@ KERNEL square(global ulong2 *data) {
   load_row(u, data, line, index);
   LAST(enter)(u, line);
   // Either way, the row that starts about half a group's time from now. Twiddles queue behind the fetch.
-  if (!WAITS_FOR_MEMORY) prefetch_row(data, line, index + (3 * UNITS + 4) / 4 * RESIDENT * LINES);
+  if (!WAITS_FOR_MEMORY) prefetch_row(data, line, index + ROWS_SOON);
   pointwise(u, u, true, line);
   if (WAITS_FOR_MEMORY) prefetch_row(data, line, index + UNITS * RESIDENT * LINES);
   LAST(leave)(u, line);

@@ -57,8 +57,13 @@ INLINE void load_column(Value *u, global const ulong2 *data, Line line, uint col
 
 // The two walks that share a tile each fetch half of it.
 INLINE void prefetch_column(global const ulong2 *data, Line line, uint column) {
-  uint stored = STORED_COLUMN(column), half_tile = BANDS * BAND_SLOTS * 2;
-  prefetch_values(data, place(0, stored, 0) / 8 * 8 + stored / APART % 2 * half_tile, half_tile, line.thread);
+  uint stored = STORED_COLUMN(column), slots = BANDS * BAND_SLOTS / 2;
+  size_t share = stored / APART % 2 * SLOT_STEP(slots);
+  if (!BLOCKED) return prefetch_values(data, place(0, stored, 0) / 8 * 8 + share, 4 * slots, line.thread);
+  UNROLL for (uint done = 0; done < slots; done += THREADS) {
+    if (done + THREADS > slots && done + line.thread >= slots) break;
+    prefetch_value(data, place(line.thread, stored, 0) + share + SLOT_STEP(done));
+  }
 }
 
 INLINE void inverse_column(Value *u, Line line) {

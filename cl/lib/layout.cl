@@ -9,6 +9,10 @@
 // pass and the height pass both use half of each cache line that they touch. The other half should
 // be in use at the same time, so the columns of a tile lie APART, at the same step of two walks.
 //
+// A tile holds all its slots in one piece, unless the spectrum is BLOCKED. Then a block of four slots
+// holds all tiles, and a slot's four values in a tile lie together. Neighbouring tiles and pairs of slots
+// swap the halves that they use. The height pass then reads longer pieces, and the width pass shorter ones.
+//
 // Where COLUMNS is ODD times a power of two, SPAN, the pair of words m is indexed by m mod ODD and
 // m mod (WIDTH * SPAN) instead (Good, 1958; Thomas, 1963), so that the stages of odd radix need no
 // twiddles. The pair then stands in row m / SPAN mod WIDTH of its column, and the column in memory
@@ -21,14 +25,16 @@
 INLINE uint rest(uint x, uint n) { return NVIDIA || !(n & (n - 1)) ? x % n : x - mul24(x / n, n); }
 
 INLINE size_t place(uint slot, uint column, uint twin) {
-  uint tile = column / APART / TILE * APART + rest(column, APART);
-  return (tile * (BANDS * BAND_SLOTS) + slot / 2 * 2) * (2 * TILE) + column / APART % TILE * 4 + slot % 2 * 2 + twin;
+  uint along = rest(column, APART), side = column / APART % TILE, tile = column / APART / TILE * APART + along;
+  if (BLOCKED) return (slot / 4 * (COLUMNS / 2) + tile) * 16 + (slot % 4 ^ along % 2) * 4 + (side ^ slot / 2 % 2) * 2 + twin;
+  return (tile * (BANDS * BAND_SLOTS) + slot / 2 * 2) * (2 * TILE) + side * 4 + slot % 2 * 2 + twin;
 }
 
-// The distance to the same place in the next band, and to the same place `columns` further on,
-// for a multiple of APART * TILE.
-#define BAND_STEP ((size_t)BAND_SLOTS * 2 * TILE)
-#define COLUMN_STEP(columns) ((size_t)(columns) * BANDS * BAND_SLOTS * 2)
+// The distance to the same place `slots` further on, for a multiple of 4, and to the same place
+// `columns` further on, for a multiple of APART * TILE.
+#define SLOT_STEP(slots) ((size_t)(slots) * 2 * (BLOCKED ? COLUMNS : TILE))
+#define COLUMN_STEP(columns) ((size_t)(columns) * 2 * (BLOCKED ? 4 : BANDS * BAND_SLOTS))
+#define BAND_STEP SLOT_STEP(BAND_SLOTS)
 
 // The number of the pair of words in a row and a column.
 INLINE uint pair_at(uint row, uint column) { return (row - column / SPAN) * ODD_INVERSE % WIDTH * COLUMNS + column; }

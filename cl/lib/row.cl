@@ -34,9 +34,13 @@ INLINE void load_row(Value *u, global const ulong2 *data, Line line, uint index)
   }
 }
 
+// The rows that start within three quarters of a group's time.
+#define ROWS_SOON ((3 * UNITS + 4) / 4 * RESIDENT * LINES)
+
 // Fetches a row that will start soon. Four neighbouring rows each take a quarter of their columns.
 INLINE void prefetch_row(global const ulong2 *data, Line line, uint index) {
   if (!PREFETCH || index >= ROWS * MIDDLE) return;
+  if (BLOCKED) return prefetch_values(data, (size_t)slot_of_row(index) * LENGTH, LENGTH, line.thread);
   uint slot = slot_of_row(rest(index, ROWS)) / 4 * 4, first = index / ROWS * (LENGTH / 2);
   UNROLL for (uint done = 0; done < LENGTH / 2; done += 4 * THREADS) {
     uint column = done + 4 * line.thread + index % 4;

@@ -125,7 +125,9 @@ pub fn suits_tiles(plan: &Plan, hardware: Hardware) -> bool {
         Tiles::None => true,
         _ if plan.middle > 1 => false,
         Tiles::Neighbours => true,
-        Tiles::Apart => large && plan.runs() * 3 <= at_once,
+        // Blocks make no difference to the integers.
+        Tiles::Blocked if early || !hardware.large_cache => false,
+        Tiles::Apart | Tiles::Blocked => large && plan.runs() * 3 <= at_once,
     }
 }
 
@@ -141,7 +143,7 @@ pub fn of_plan(plan: &Plan, hardware: Hardware) -> f64 {
     // Data that outgrows the cache is slower to move, and more so without tiles of columns apart.
     let traffic = match plan.tiles {
         _ if plan.spectrum_bytes() <= CACHE_BYTES => 0.5 * MEMORY * values,
-        Tiles::Apart => 2.0 * MEMORY * values,
+        Tiles::Apart | Tiles::Blocked => 2.0 * MEMORY * values,
         _ => 3.0 * MEMORY * values,
     };
     let lines = of_line(&plan.width, Pass::Width, plan.arithmetic, plan.columns(), hardware)

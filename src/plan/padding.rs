@@ -3,7 +3,7 @@
 //! The banks are 128 bytes across, so eight neighbouring threads move 16-byte parts at once, and
 //! sixteen move 8-byte parts. Each kind of part has its own gaps.
 
-use super::{LinePlan, Pass, Plan, Stage, Tiles};
+use super::{LinePlan, Pass, Plan, Stage};
 
 /// One unused place after `every` values, and `gap` more after each `period`.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +50,7 @@ impl Plan {
     pub fn wide_padding(&self, pass: Pass) -> Padding {
         let (line, period) = (self.line(pass), 2 * self.apart());
         let every = line.pad_every(pass);
-        let tiled = pass == Pass::Height && self.tiles == Tiles::Apart && line.whole;
+        let tiled = pass == Pass::Height && self.tiles.are_apart() && line.whole;
         Padding { every, period, gap: if tiled { (12 - (period + period / every) % 8) % 8 } else { 0 } }
     }
 

@@ -17,6 +17,8 @@ pub struct Hardware {
     /// The fewest registers with which its compiler does well for a thread, in each [`Pass`].
     pub least_registers: [u32; 2],
     pub compute_units: u32,
+    /// Whether its last cache is known to hold tens of megabytes.
+    pub large_cache: bool,
 }
 
 /// How wide the work-groups are.
@@ -110,8 +112,7 @@ impl Search {
                 if plan.odd() == 1 && plan.height.coprime_stages() > 0 {
                     plan.height.own_stages = 2;
                 }
-                let tiled = [Tiles::Apart, Tiles::Neighbours, Tiles::None]
-                    .map(|tiles| Plan { tiles, ..plan.clone() });
+                let tiled = Tiles::ALL.map(|tiles| Plan { tiles, ..plan.clone() });
                 found.extend(
                     tiled.into_iter().find(|plan| plan.is_sound() && cost::suits_tiles(plan, self.hardware)),
                 );

@@ -54,6 +54,18 @@ pub enum Tiles {
     Neighbours,
     /// Two that different groups reach at the same time: for data that the cache cannot hold.
     Apart,
+    /// As `Apart`, with four rows together in memory. The two columns then share pieces of 64 bytes,
+    /// so the cache has to be large enough to wait for both.
+    Blocked,
+}
+
+impl Tiles {
+    /// The planner takes the first that suits.
+    pub const ALL: [Self; 4] = [Self::Blocked, Self::Apart, Self::Neighbours, Self::None];
+
+    pub fn are_apart(self) -> bool {
+        matches!(self, Self::Apart | Self::Blocked)
+    }
 }
 
 /// Everything that decides which kernels run. The tuning file stores this.
@@ -256,9 +268,9 @@ impl Plan {
     /// or the last coprime one.
     pub fn apart(&self) -> u32 {
         match self.tiles {
-            Tiles::Apart if self.odd() > 1 => self.span() / 2,
-            Tiles::Apart => self.height.stages(Pass::Height)[0].stride / 4,
-            _ => 1,
+            Tiles::None | Tiles::Neighbours => 1,
+            _ if self.odd() > 1 => self.span() / 2,
+            _ => self.height.stages(Pass::Height)[0].stride / 4,
         }
     }
 
@@ -319,7 +331,8 @@ impl Plan {
             && used.all(|radix| *radix == 1 || radices(self.arithmetic, self.hybrid).contains(radix))
             && if self.arithmetic == Arithmetic::Fp64 { !self.hybrid } else { self.span().is_power_of_two() }
             && (self.tiles == Tiles::None || height.stages(Pass::Height)[0].stride.is_multiple_of(4))
-            && (self.tiles != Tiles::Apart || self.can_tile_apart())
+            && (!self.tiles.are_apart() || self.can_tile_apart())
+            && (self.tiles != Tiles::Blocked || self.middle == 1)
             && (self.columns() / self.runs()).is_multiple_of(width.lines)
             // Where inverse twiddles carry a scale, none may be a product of others.
             && self.stages(Pass::Height).iter().all(|stage| !stage.rescales || loads_all(stage))

@@ -12,6 +12,7 @@ const H100: Hardware = Hardware {
     unit_registers: 65_536,
     least_registers: [0; 2],
     compute_units: 132,
+    large_cache: true,
 };
 const HD_7850: Hardware = Hardware {
     max_group: 256,
@@ -19,6 +20,7 @@ const HD_7850: Hardware = Hardware {
     unit_local: 64 << 10,
     least_registers: [128; 2],
     compute_units: 16,
+    large_cache: false,
     ..H100
 };
 
@@ -164,7 +166,7 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         assert_eq!((&plan.width.radices[..], plan.middle, &plan.height.radices[..]), (width, 1, height));
         let exact = [77_232_917, 150_000_029].contains(&exponent);
         assert_eq!(plan.hybrid, arithmetic == Arithmetic::Ntt && !exact, "{exponent}");
-        assert!(exponent != 77_232_917 || plan.tiles == Tiles::Apart, "{plan:?}");
+        assert!(exponent != 77_232_917 || plan.tiles.are_apart(), "{plan:?}");
     }
 }
 
@@ -184,7 +186,7 @@ fn walks_take_each_column_once_within_its_span_and_the_longest_start_together() 
         }
         assert_eq!((column, walks[group][0]), (plan.columns(), 0), "{plan:?}");
         assert!(walks.iter().skip(8).is_sorted_by(|a, b| a[1] >= b[1]), "{plan:?}");
-        coprime_tiles += usize::from(plan.odd() > 1 && plan.tiles == Tiles::Apart);
+        coprime_tiles += usize::from(plan.odd() > 1 && plan.tiles.are_apart());
     }
     assert!(coprime_tiles > 5, "{coprime_tiles}");
 }

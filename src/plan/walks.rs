@@ -1,6 +1,6 @@
 //! Deals the columns to the groups of a carry pass. `cl/lib/walk.cl` explains a walk.
 
-use super::{Plan, Tiles};
+use super::Plan;
 use std::cmp::Reverse;
 
 /// An H100 starts its first 8 groups on multiprocessors that then get a full share of the rest, so
@@ -14,7 +14,7 @@ pub type Dealt = [u32; 4];
 impl Plan {
     /// Runs of columns that no walk crosses.
     pub fn runs(&self) -> u32 {
-        self.columns() / if self.tiles == Tiles::Apart { self.apart() } else { self.span() }
+        self.columns() / if self.tiles.are_apart() { self.apart() } else { self.span() }
     }
 
     /// The walks of about `at_once` groups, in the order of the launch. The longer ones come first,
@@ -22,7 +22,7 @@ impl Plan {
     pub fn walks(&self, at_once: u32) -> Vec<Dealt> {
         let (runs, lines, odd) = (self.runs(), self.width.lines, self.odd());
         // Two runs that share tiles are divided alike, and start together.
-        let together = if self.tiles == Tiles::Apart { 2 } else { 1 };
+        let together = if self.tiles.are_apart() { 2 } else { 1 };
         let groups = at_once.clamp(runs, self.column_groups()) / together * together;
         let run_length = self.columns() / runs;
         let deal = |group: u32| {

@@ -93,6 +93,7 @@ impl Device {
             unit_registers,
             least_registers,
             compute_units: self.compute_units.max(1),
+            large_cache: matches!(self.nvidia(), Some(80 | 89..)),
         }
     }
 }

@@ -21,7 +21,7 @@ fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> LinePlan {
     LinePlan { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
 }
 
-fn plans() -> [Plan; 12] {
+fn plans() -> [Plan; 14] {
     use Arithmetic::{Fp64, Ntt};
     use Carry::{Long, Short};
     let plan = |arithmetic, width, middle, height, tiles, carry| Plan {
@@ -57,6 +57,8 @@ fn plans() -> [Plan; 12] {
         hybrid(line(&[4, 8, 4], 32, 1, false), 1, line(&[5, 4, 4, 2], 40, 1, true), Tiles::Apart, Short),
         hybrid(line(&[8, 8], 8, 1, true), 7, line(&[9, 4], 16, 1, false), Tiles::Neighbours, Long),
         hybrid(line(&[8, 8, 8], 64, 2, false), 2, line(&[3, 8, 2], 16, 2, true), Tiles::None, Short),
+        plan(Fp64, line(&[16, 8], 8, 1, true), 1, line(&[5, 2, 3], 12, 1, true), Tiles::Blocked, Short),
+        hybrid(line(&[8, 8, 4], 32, 1, false), 1, line(&[3, 8, 4], 24, 2, false), Tiles::Blocked, Long),
     ]
 }
 
@@ -183,6 +185,16 @@ fn hybrid_unfused() {
 #[test]
 fn hybrid_with_a_middle_pass() {
     holds(11);
+}
+
+#[test]
+fn fp64_in_blocks() {
+    holds(12);
+}
+
+#[test]
+fn hybrid_in_blocks() {
+    holds(13);
 }
 
 #[test]

@@ -136,6 +136,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
         ("BAND_ROWS", plan.band_rows()),
         ("BAND_SLOTS", plan.band_slots()),
         ("TILE", if plan.tiles == Tiles::None { 1 } else { 2 }),
+        ("BLOCKED", (plan.tiles == Tiles::Blocked).into()),
         ("APART", plan.apart()),
         ("ODD", plan.odd()),
         ("ODD_INVERSE", plan.odd_inverse()),
@@ -242,7 +243,7 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
         text.define("BUTTERFLY", format_args!("dft{}", stage.radix));
         text.numbers(&[
             ("STAGE", index as u32),
-            ("TILED", (index == 0 && pass == Pass::Height && plan.tiles == Tiles::Apart).into()),
+            ("TILED", (index == 0 && pass == Pass::Height && plan.tiles.are_apart()).into()),
             ("COPRIME", stage.coprime.into()),
             ("RESCALES", stage.rescales.into()),
             ("SWAPPED_BIT", stage.swapped_bit(line.threads)),

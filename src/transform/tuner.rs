@@ -176,7 +176,7 @@ fn neighbours(plan: &Plan) -> Vec<Plan> {
     };
     let mut all = vec![Plan { carry: Carry::Long, ..plan.clone() }];
     all.extend(of_line(&plan.width).map(|width| Plan { width, ..plan.clone() }));
-    all.extend([Tiles::Apart, Tiles::Neighbours, Tiles::None].map(|tiles| Plan { tiles, ..plan.clone() }));
+    all.extend(Tiles::ALL.map(|tiles| Plan { tiles, ..plan.clone() }));
     all.extend(of_line(&plan.height).map(|height| Plan { height, ..plan.clone() }));
     all
 }
