@@ -49,7 +49,7 @@ KERNEL carry_fused(COLUMN_ARGUMENTS, uint4 minus, uint stamp, uint patience) {
       inverse_column(u, line);
       if (nears_border) prefetch_words(scratch, walk.next_index, line);
       first = first_weight(tables, line, column, true);
-      if (PREFETCH && step + 1 < walk.columns) prefetch_column(data, line, column + 1);
+      if (PREFETCH_EARLY && step + 1 < walk.columns) prefetch_column(data, line, column + 1);
       carry_column(pairs, carry, u, first, &digits, &worst);
       subtract(pairs, line, column, minus);
     } else {

@@ -58,7 +58,7 @@ KERNEL multiply_difference(global ulong2 *data, global const ulong2 *by, global 
     LAST(merge)(p, w);
     LAST(merge)(q, w);
   }
-  prefetch_row(data, line, index + ROWS_SOON);
+  prefetch_row(data, line, later_row(index, 6));
   LAST(leave)(u, line);
   store_row(data, line, index, u);
 }

@@ -10,10 +10,11 @@ KERNEL square(global ulong2 *data) {
   Value u[POINTS];
   load_row(u, data, line, index);
   LAST(enter)(u, line);
-  // Either way, the row that starts about half a group's time from now. Twiddles queue behind the fetch.
-  if (!WAITS_FOR_MEMORY) prefetch_row(data, line, index + ROWS_SOON);
+  // Twiddles queue behind a fetch, so one for a row that is far off can wait until they are loaded.
+  bool far_off = PREFETCH_EARLY && WAITS_FOR_MEMORY;
+  if (!far_off) prefetch_row(data, line, later_row(index, 5));
   pointwise(u, u, true, line);
-  if (WAITS_FOR_MEMORY) prefetch_row(data, line, index + UNITS * RESIDENT * LINES);
+  if (far_off) prefetch_row(data, line, later_row(index, 8));
   LAST(leave)(u, line);
   store_row(data, line, index, u);
 }

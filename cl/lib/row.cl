@@ -34,8 +34,8 @@ INLINE void load_row(Value *u, global const ulong2 *data, Line line, uint index)
   }
 }
 
-// The rows that start within three quarters of a group's time.
-#define ROWS_SOON ((3 * UNITS + 4) / 4 * RESIDENT * LINES)
+// The row that starts so many eighths of a group's time after this one.
+INLINE uint later_row(uint index, uint eighths) { return index + (eighths * UNITS + 7) / 8 * RESIDENT * LINES; }
 
 // Fetches a row that will start soon. Four neighbouring rows each take a quarter of their columns.
 INLINE void prefetch_row(global const ulong2 *data, Line line, uint index) {

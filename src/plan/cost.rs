@@ -19,6 +19,7 @@ pub fn registers(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, groups: u3
     match arithmetic {
         // The carries need room too. Wider groups do better with two at once and a few spills.
         Arithmetic::Fp64 if pass == Pass::Width && points == 16 && line.group() <= 128 => 168,
+        Arithmetic::Fp64 if pass == Pass::Width && points == 8 && line.group() <= 128 => 96,
         // Only the first stage holds that many, and it needs little else.
         Arithmetic::Fp64 if points == 20 => 128,
         Arithmetic::Fp64 => (32 + 6 * points).next_multiple_of(8),
@@ -78,9 +79,13 @@ fn handicap(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, hardware: Hardw
         * penalty(!fp64 && line.whole && (line.group(), line.resident) == (128, 3), 0.87)
         * penalty(pass == Pass::Width && last == 16, 1.04)
         * penalty(pass == Pass::Width && first == 16 && line.group() > 128, 1.08)
+        // Narrow groups mean many short walks, each with its border.
+        * penalty(pass == Pass::Width && fp64 && line.group() < 128, (128.0 / f64::from(line.group())).powf(0.25))
         * penalty(pass == Pass::Height && fp64 && last < 8, 1.02)
+        // A group that is alone on its unit hides none of its exchanges.
+        * penalty(fp64 && line.resident == 1 && line.radices.len() == 4, 1.04)
         // These ends of a line leave 8-byte parts on the same banks, or take two short rounds.
-        * penalty(!fp64 && pass == Pass::Width && line.radices.ends_with(&[4, 4]), 1.015)
+        * penalty(pass == Pass::Width && line.radices.ends_with(&[4, 4]), 1.015)
         * penalty(!fp64 && line.coprime_stages() > 0 && line.radices.ends_with(&[4, 4]), 1.015)
         // Among equals, a large radix first: the later ones have more twiddles to load.
         * line.radices.windows(2).map(|pair| penalty(pair[0] < pair[1], 1.001)).product::<f64>()
@@ -106,9 +111,11 @@ pub fn of_line(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, count: u32, 
     let spare = f64::from(groups.next_multiple_of(groups.min(line.resident)) - groups);
     let groups = f64::from(groups) + if arithmetic == Arithmetic::Ntt { 0.5 * spare } else { 0.0 };
     let values = f64::from(line.length(pass) * line.lines);
-    // Latency hides behind the values in flight, and behind groups that are out of step.
-    let in_flight = (at_once * values * f64::from(arithmetic.value_bytes()) / 98_304.0).min(1.0);
-    let stalls = in_flight.powf(-0.3) * (1.0 + 0.4 / at_once);
+    // Latency hides behind groups that are out of step, and for the integers behind the values in flight.
+    let stalls = match arithmetic {
+        Arithmetic::Fp64 => 1.0 + 0.8 / at_once,
+        Arithmetic::Ntt => (at_once * values / 4096.0).min(1.0).powf(-0.3) * (1.0 + 0.4 / at_once),
+    };
     // With few threads at work, the length of one thread's path counts.
     let path = 32.0 * f64::from(line.points(pass));
     per_value * stalls * handicap(line, pass, arithmetic, hardware) * (groups * values + path)
@@ -118,15 +125,14 @@ pub fn of_line(line: &LinePlan, pass: Pass, arithmetic: Arithmetic, count: u32, 
 /// A middle pass is fastest on whole cache lines, so without tiles.
 pub fn suits_tiles(plan: &Plan, hardware: Hardware) -> bool {
     let at_once = hardware.compute_units * plan.width.resident;
-    // Integers gain 3% already at 2M words.
-    let early = plan.arithmetic == Arithmetic::Ntt;
-    let large = plan.spectrum_bytes() > if early { CACHE_BYTES * 5 / 6 } else { CACHE_BYTES };
+    // The gain starts a little before: 3% at 2M words of integers, 6% at 3.25M of FP64.
+    let large = plan.spectrum_bytes() > CACHE_BYTES * 5 / 6;
     match plan.tiles {
         Tiles::None => true,
         _ if plan.middle > 1 => false,
         Tiles::Neighbours => true,
         // Blocks make no difference to the integers.
-        Tiles::Blocked if early || !hardware.large_cache => false,
+        Tiles::Blocked if plan.arithmetic == Arithmetic::Ntt || !hardware.large_cache => false,
         Tiles::Apart | Tiles::Blocked => large && plan.runs() * 3 <= at_once,
     }
 }
@@ -135,8 +141,7 @@ pub fn of_plan(plan: &Plan, hardware: Hardware) -> f64 {
     let values = plan.size().words as f64 / 2.0 / f64::from(hardware.compute_units);
     let middle = if plan.middle > 1 {
         let stage = Stage { radix: plan.middle, ..plan.height.stages(Pass::Height)[0] };
-        let traffic = MEMORY * if plan.arithmetic == Arithmetic::Ntt { 4.5 } else { 2.5 };
-        2.0 * ((traffic + of_stage(&stage, plan.arithmetic)) * values + LAUNCH)
+        2.0 * ((4.5 * MEMORY + of_stage(&stage, plan.arithmetic)) * values + LAUNCH)
     } else {
         0.0
     };

@@ -2,7 +2,7 @@
 
 use super::field::{Element, P31, P61, Roots};
 use super::fixed;
-use super::numbers::{Numbers, Role, Wave, hexadecimal};
+use super::numbers::{Numbers, Role, Share, Wave, hexadecimal};
 
 pub struct Ntt<S> {
     big: Roots<P61>,
@@ -12,7 +12,7 @@ pub struct Ntt<S> {
 /// The small part's share of each function of [`Numbers`].
 pub trait Small: Sync {
     fn root(&self, k: u64, n: u64, role: Role) -> [u32; 2];
-    fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u32; 2];
+    fn weight(&self, r: u64, n: u64, share: Share) -> [u32; 2];
     fn roundoff(&self, worst: u32) -> f64;
     fn turn(&self, k: u64, n: u64) -> String;
     fn waves(&self, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> String;
@@ -73,8 +73,8 @@ impl<S: Small> Numbers for Ntt<S> {
         table.extend(factor.map(joined));
     }
 
-    fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u64; 2] {
-        let (big, small) = (rotations(61, r, n, scale), self.small.weight(r, n, scale, leading));
+    fn weight(&self, r: u64, n: u64, share: Share) -> [u64; 2] {
+        let (big, small) = (rotations(61, r, n, share.scale()), self.small.weight(r, n, share));
         [0, 1].map(|way| joined([big[way], small[way]]))
     }
 
@@ -99,10 +99,10 @@ impl Small for Roots<P31> {
         [root.real, root.imaginary].map(|x| (2 * (x + (x >> 30))) as u32)
     }
 
-    fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u32; 2] {
-        let [forward, inverse] = rotations(31, r, n, scale);
+    fn weight(&self, r: u64, n: u64, share: Share) -> [u32; 2] {
+        let [forward, inverse] = rotations(31, r, n, share.scale());
         // `join_parts` wants twice the residue.
-        [forward, (inverse + u32::from(leading)) % 31]
+        [forward, (inverse + u32::from(share == Share::Thread)) % 31]
     }
 
     fn roundoff(&self, worst: u32) -> f64 {
@@ -140,9 +140,10 @@ impl Small for Fp32 {
         })
     }
 
-    fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u32; 2] {
+    fn weight(&self, r: u64, n: u64, share: Share) -> [u32; 2] {
         // Words come without their last six bits, and `join_parts` counts in units of 2^61.
-        let (up, down) = if leading { (6, 61) } else { (0, scale.trailing_zeros() as i32) };
+        let (up, down) =
+            if share == Share::Thread { (6, 61) } else { (0, share.scale().trailing_zeros() as i32) };
         let weight = fixed::exp2(r as i64, n).to_f64();
         float_bits([weight * 2f64.powi(up), 2f64.powi(-down) / weight])
     }

@@ -36,6 +36,24 @@ impl Wave {
     }
 }
 
+/// A word's weight is the product of these three, in this order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Share {
+    Thread,
+    /// Its inverse also divides by `scale`, after the transforms of a product or of one number.
+    Column {
+        scale: u64,
+        of_product: bool,
+    },
+    Step,
+}
+
+impl Share {
+    pub fn scale(self) -> u64 {
+        if let Self::Column { scale, .. } = self { scale } else { 1 }
+    }
+}
+
 pub trait Numbers: Sync {
     /// Whether the roots of odd order have their conjugates as inverses. If not, they are real.
     fn is_unitary(&self) -> bool;
@@ -43,9 +61,8 @@ pub trait Numbers: Sync {
     fn factor_vectors(&self) -> u64;
     /// Appends a `Factor`.
     fn push_root(&self, table: &mut Vec<u64>, k: u64, n: u64, role: Role);
-    /// The first two fields of a `Weight` for 2^(r/n), its inverse divided by `scale`. Only
-    /// a `leading` weight is the first argument of `weight_product`.
-    fn weight(&self, r: u64, n: u64, scale: u64, leading: bool) -> [u64; 2];
+    /// The first two fields of a `Weight` for 2^(r/n).
+    fn weight(&self, r: u64, n: u64, share: Share) -> [u64; 2];
     /// What the kernels' `worst` means, where 0.5 loses the result.
     fn roundoff(&self, worst: u32) -> f64;
 
@@ -95,11 +112,14 @@ impl Numbers for Fp64 {
         table.extend([cos.to_f64().to_bits(), sin.to_f64().to_bits()]);
     }
 
-    fn weight(&self, r: u64, n: u64, scale: u64, _: bool) -> [u64; 2] {
+    fn weight(&self, r: u64, n: u64, share: Share) -> [u64; 2] {
         // A column's weight is half a step too large, as `weight_product` needs. A product has that twice.
-        let (more, undone) = if scale == 1 { (0, 0) } else { (1, if scale == n / 2 { 2 } else { 1 }) };
+        let (more, undone) = match share {
+            Share::Column { of_product, .. } => (1, 1 + i64::from(of_product)),
+            Share::Thread | Share::Step => (0, 0),
+        };
         let power = |halves: i64, sign: i64| fixed::exp2(sign * (2 * r as i64 + halves), 2 * n);
-        [power(more, 1).to_f64(), power(undone, -1).divided_by(scale)].map(f64::to_bits)
+        [power(more, 1).to_f64(), power(undone, -1).divided_by(share.scale())].map(f64::to_bits)
     }
 
     fn roundoff(&self, worst: u32) -> f64 {

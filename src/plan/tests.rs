@@ -142,8 +142,10 @@ fn an_exchange_within_a_team_takes_no_value_from_any_other_thread() {
 #[test]
 fn the_planner_takes_the_shapes_that_were_measured_fastest() {
     for (exponent, arithmetic, width, height) in [
-        (20_996_011, Arithmetic::Fp64, &[8, 8, 8][..], &[12, 12, 8][..]),
+        (2_976_221, Arithmetic::Fp64, &[8, 8, 8][..], &[5, 8, 4][..]),
+        (20_996_011, Arithmetic::Fp64, &[8, 4, 4, 8], &[12, 12, 4]),
         (57_885_161, Arithmetic::Fp64, &[16, 16, 8], &[12, 8, 8]),
+        (72_000_001, Arithmetic::Fp64, &[16, 16, 8], &[15, 8, 8]),
         (77_232_917, Arithmetic::Fp64, &[16, 16, 8], &[16, 8, 8]),
         (82_000_001, Arithmetic::Fp64, &[16, 16, 8], &[10, 14, 8]),
         (94_000_001, Arithmetic::Fp64, &[16, 16, 8], &[10, 16, 8]),
@@ -166,7 +168,8 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         assert_eq!((&plan.width.radices[..], plan.middle, &plan.height.radices[..]), (width, 1, height));
         let exact = [77_232_917, 150_000_029].contains(&exponent);
         assert_eq!(plan.hybrid, arithmetic == Arithmetic::Ntt && !exact, "{exponent}");
-        assert!(exponent != 77_232_917 || plan.tiles.are_apart(), "{plan:?}");
+        let tiles = if arithmetic == Arithmetic::Fp64 { Tiles::Blocked } else { Tiles::Apart };
+        assert!(exponent < 70_000_000 || plan.tiles == tiles, "{plan:?}");
     }
 }
 

@@ -3,6 +3,7 @@
 //! Word m starts at bit ceil(m * E / N).
 
 use super::Plan;
+use super::numbers::Share;
 use crate::residue::{Exponent, Residue};
 use rug::Integer;
 use rug::integer::Order;
@@ -111,22 +112,23 @@ impl Digits {
     }
 
     /// A `Weight` of the kernels. Its phase is rounded up, so that sums of a few stay in order.
-    fn weight(self, plan: &Plan, word: u64, scale: u64, leading: bool) -> [u64; 3] {
+    fn weight(self, plan: &Plan, word: u64, share: Share) -> [u64; 3] {
         let r = self.start(word) * self.words - word * self.exponent.get();
-        let [forward, inverse] = plan.numbers().weight(r, self.words, scale, leading);
+        let [forward, inverse] = plan.numbers().weight(r, self.words, share);
         [forward, inverse, (r << 32).div_ceil(self.words)]
     }
 
     /// The table that `first_weight` reads.
     pub fn weights(self, plan: &Plan) -> Vec<u64> {
         let word_at = first_word(plan);
-        let of_threads = (0..plan.width.threads).map(|row| self.weight(plan, word_at(row, 0), 1, true));
-        let of_columns = |scale: u64| {
-            (0..plan.columns()).map(move |column| self.weight(plan, word_at(0, column), scale, false))
+        let of_threads = (0..plan.width.threads).map(|row| self.weight(plan, word_at(row, 0), Share::Thread));
+        let of_columns = |scale: u64, of_product: bool| {
+            let share = Share::Column { scale, of_product };
+            (0..plan.columns()).map(move |column| self.weight(plan, word_at(0, column), share))
         };
         of_threads
-            .chain(of_columns(self.words / 2))
-            .chain(of_columns(plan.column_length().into()))
+            .chain(of_columns(self.words / 2, true))
+            .chain(of_columns(plan.column_length().into(), false))
             .flatten()
             .collect()
     }
@@ -136,7 +138,7 @@ impl Digits {
         let (word_at, rows) =
             (first_word(plan), (0..plan.column_length()).step_by(plan.width.threads as usize));
         let words = rows.flat_map(|row| [word_at(row, 0), word_at(row, 0) + 1]);
-        let steps = words.flat_map(|word| self.weight(plan, word, 1, false));
+        let steps = words.flat_map(|word| self.weight(plan, word, Share::Step));
         // In fixed point: the length of a small word, and the share of big ones. Just under, in case all are alike.
         let average = (self.exponent.get() << 32) / self.words - 1;
         steps.chain([((average >> 32) + 1) | average << 32]).collect()

@@ -45,6 +45,11 @@ impl Device {
         }
     }
 
+    /// NVIDIA's driver does not report the size of L2. It is 24 MiB or more on these, and 6 at most on others.
+    fn has_large_cache(&self) -> bool {
+        matches!(self.nvidia(), Some(80 | 89..))
+    }
+
     fn is_amd(&self) -> bool {
         matches!(self.family, Family::Gcn | Family::Rdna)
     }
@@ -64,8 +69,8 @@ impl Device {
     pub(super) fn target(&self, vendor: bool) -> Target {
         let nvidia = self.nvidia().filter(|_| vendor);
         let atomics = self.atomics.filter(|_| vendor && nvidia.is_none());
-        let (is_gpu, compute_units) = (self.is_gpu, self.compute_units);
-        Target { is_gpu, compute_units, nvidia, amd: vendor && self.is_amd(), atomics }
+        let (is_gpu, compute_units, large_cache) = (self.is_gpu, self.compute_units, self.has_large_cache());
+        Target { is_gpu, compute_units, large_cache, nvidia, amd: vendor && self.is_amd(), atomics }
     }
 
     pub(super) fn hardware(&self) -> Hardware {
@@ -93,7 +98,7 @@ impl Device {
             unit_registers,
             least_registers,
             compute_units: self.compute_units.max(1),
-            large_cache: matches!(self.nvidia(), Some(80 | 89..)),
+            large_cache: self.has_large_cache(),
         }
     }
 }

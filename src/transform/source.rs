@@ -71,6 +71,7 @@ pub fn fft_name(plan: &Plan) -> String {
 pub struct Target {
     pub is_gpu: bool,
     pub compute_units: u32,
+    pub large_cache: bool,
     /// The compute capability, if NVIDIA's own instructions are to be used.
     pub nvidia: Option<u32>,
     /// Whether AMD's compiler may be given hints.
@@ -128,6 +129,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
         ("AMD", target.amd.into()),
         ("IS_GPU", target.is_gpu.into()),
         ("UNITS", target.compute_units),
+        ("LARGE_CACHE", target.large_cache.into()),
         ("GROUP", unit.group(plan)),
         ("WIDTH", plan.column_length()),
         ("COLUMNS", plan.columns()),

@@ -107,6 +107,14 @@ fn a_tuning_file_of_version_1_is_followed() {
 }
 
 #[test]
+fn a_stored_plan_in_blocks_is_followed() {
+    let folder = Folder::new();
+    folder.write("owl-tune.json", for_this_device(&folder, include_str!("fixtures/owl-tune-1-blocked.json")));
+    through_shim(&folder, "-ll 9973", &[]).exits(0).says(TUNED).says("32x16 fp64, groups of 16, short carry");
+    assert_right(&folder.result());
+}
+
+#[test]
 fn a_slow_fp64_means_integers() {
     let folder = Folder::new();
     folder.write("owl-tune.json", tuning_fixture(&folder).replace("1.5", "32.0"));
