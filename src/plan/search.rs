@@ -17,7 +17,7 @@ pub struct Hardware {
     /// The fewest registers with which its compiler does well for a thread, in each [`Pass`].
     pub least_registers: [u32; 2],
     pub compute_units: u32,
-    /// Whether its last cache is known to hold tens of megabytes.
+    /// Whether its last cache is known to outlast the work of a group.
     pub large_cache: bool,
 }
 

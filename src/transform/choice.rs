@@ -45,7 +45,7 @@ impl Device {
         }
     }
 
-    /// NVIDIA's driver does not report the size of L2. It is 24 MiB or more on these, and 6 at most on others.
+    /// NVIDIA's driver does not report the size of L2. These have several times as much for each multiprocessor.
     fn has_large_cache(&self) -> bool {
         matches!(self.nvidia(), Some(80 | 89..))
     }
