@@ -5,7 +5,8 @@ use crate::shim::{for_this_device, groups, launched, launches, through_shim};
 
 const WORK: &str = "PRP=1,2,2976221,-1\n";
 const AT_2000: &str = "iteration 2000, res64 3158e25bfefa8c5c";
-const SHORT: &str = "-block 50 -proof 0 -iters";
+/// In this shape both passes fill their groups. The planner's own depends on the number of cores.
+const SHORT: &str = "-fft 1024x160 -block 50 -proof 0 -iters";
 
 /// Makes PoCL fail to build any kernel wider than 256, as a Radeon HD 7850 does.
 const NARROW_COMPILER: (&str, &str) = (
