@@ -122,7 +122,7 @@ fn of_form(arithmetic: Arithmetic, hybrid: bool, primes: u32) -> Vec<Size> {
             (1 << 20, &[9, 13, 15, 21, 25, 27, 33, 35, 45, 75]),
         ],
         Arithmetic::Ntt if primes == 2 => &[(1 << 20, &[1, 3]), (1 << 21, &[5, 9])],
-        Arithmetic::Ntt if primes == 3 => &[(1 << 20, &[3, 5, 7, 9]), (1 << 21, &[1])],
+        Arithmetic::Ntt if primes == 3 => &[(1 << 18, &[7]), (1 << 20, &[3, 5, 9]), (1 << 21, &[1])],
         Arithmetic::Ntt if hybrid => &[(1 << 14, &[1]), (1 << 17, &[3, 5, 7, 9]), (1 << 20, &[15, 21])],
         Arithmetic::Ntt => &[(1 << 9, &[1]), (1 << 13, &[3]), (1 << 16, &[7, 9]), (1 << 18, &[21])],
     };

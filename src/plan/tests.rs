@@ -198,6 +198,15 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
     }
 }
 
+#[test]
+fn a_transform_that_cannot_fill_the_card_leaves_its_groups_all_the_room() {
+    let plan = first_plan(20_996_011, Arithmetic::Ntt, ADA);
+    assert_eq!((plan.size().to_string(), plan.primes), ("448K".to_owned(), 3));
+    for (line, groups) in [(&plan.width, plan.column_groups()), (&plan.height, plan.row_groups())] {
+        assert_eq!((line.resident, line.whole), (groups.div_ceil(ADA.compute_units), true), "{plan:?}");
+    }
+}
+
 /// These were the fastest shapes of their number systems on an H100.
 #[test]
 fn a_card_with_slow_products_keeps_to_the_mersenne_primes() {
