@@ -19,8 +19,8 @@ INLINE Line open_row(local ulong2 *lds, global const ulong2 *data, uint index) {
 }
 
 INLINE size_t row_place(Line line, uint round, uint index) {
-  uint position = FIRST(position)(line, round);
-  return place(slot_of_row(rest(index, ROWS)), index / ROWS * (LENGTH / 2) + position / 2, position % 2);
+  uint position = FIRST(start)(line, round);
+  return place(slot_of_row(rest(index, ROWS)), index / ROWS * (LENGTH / 2) + position / 2, position % 2) + round * COLUMN_STEP(FIRST(round_step));
 }
 
 #define ROW_STEP COLUMN_STEP(FIRST(stride) / 2)
@@ -53,13 +53,15 @@ INLINE void prefetch_row(global const ulong2 *data, Line line, uint index) {
 // The inverse of the first stage. A load cannot overtake a store, so twiddles that are loaded only
 // a little ahead keep the stores among the products.
 INLINE void store_row(global ulong2 *data, Line line, uint index, Value *u) {
+  Line anew = line_afresh(line);
+  uint row = afresh(index);
   UNROLL for (uint round = 0; round < FIRST(rounds); ++round) {
     if (!is_row(index) || !FIRST(busy)(line, round)) continue;
     Value *v = u + round * FIRST(radix);
     Factor w[FIRST(radix)];
     UNROLL for (uint i = 1; i <= TWIDDLES_AHEAD; ++i) FIRST(twiddle)(w, i, line, round, true);
     FIRST(inverse_transform)(v);
-    size_t at = row_place(line_afresh(line), round, afresh(index));
+    size_t at = row_place(anew, round, row);
     UNROLL for (uint i = 0; i < FIRST(radix); ++i) {
       store_value(data, at + i * ROW_STEP, FIRST(untwiddled)(v, w, i), line.planes);
       if (i) FIRST(twiddle)(w, i + TWIDDLES_AHEAD, line, round, true);

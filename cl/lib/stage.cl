@@ -40,6 +40,17 @@ INLINE uint HERE(position)(Line line, uint round) {
   return number / PER_BLOCK * (RADIX * STRIDE - PER_BLOCK) + number;
 }
 
+// In a tiled stage over two runs of columns, a thread's butterflies may lie a fixed step apart, both in memory and between
+// the gaps. No compiler sees that, and working out each address anew takes 4% more instructions in a height pass of 3M words.
+enum {
+  HERE(steps_evenly) = TILED && STRIDE == 4 * APART && !RUNS_OF_32 && THREADS % 8 == 0 &&
+                       THREADS / 2 % WIDE_EVERY == 0 && THREADS / 2 % NARROW_EVERY == 0,
+  HERE(round_step) = HERE(steps_evenly) ? THREADS / 2 : 0
+};
+
+// A butterfly's position, less a step for each earlier round.
+INLINE uint HERE(start)(Line line, uint round) { return HERE(position)(line, HERE(steps_evenly) ? 0 : round); }
+
 // The block that takes a butterfly's output. A stage that PAIRS_BLOCKS puts each next to its mirror.
 INLINE uint HERE(block_of)(uint i) { return !PAIRS_BLOCKS || 2 * i < RADIX ? i << PAIRS_BLOCKS : 2 * (RADIX - i) % RADIX + 1; }
 
@@ -47,9 +58,9 @@ INLINE uint HERE(block_of)(uint i) { return !PAIRS_BLOCKS || 2 * i < RADIX ? i <
 INLINE void HERE(transfer)(Value *u, Line line, uint part, bool out) {
   UNROLL for (uint round = 0; round < ROUNDS; ++round) {
     if (!HERE(busy)(line, round)) continue;
-    Place first = padded(HERE(position)(line, round));
+    Place first = padded(HERE(start)(line, round));
     UNROLL for (uint j = 0; j < TWINS * RADIX; ++j) {
-      Place offset = padded(HERE(block_of)(j % RADIX) * STRIDE + j / RADIX);
+      Place offset = padded(round * HERE(round_step) + HERE(block_of)(j % RADIX) * STRIDE + j / RADIX);
       Place at = {first.wide + offset.wide, first.narrow + offset.narrow};
       Value *a = u + round * TWINS * RADIX + j;
       if (out) put_part(line.lds, at, a, part);

@@ -70,7 +70,7 @@ fn plans() -> [Plan; 18] {
         hybrid(line(&[8, 8, 8], 64, 2, false), 2, line(&[3, 8, 2], 16, 2, true), Tiles::None, Short),
         plan(Fp64, line(&[16, 8], 8, 1, true), 1, line(&[5, 2, 3], 12, 1, true), Tiles::Blocked, Short),
         hybrid(line(&[8, 8, 4], 32, 1, false), 1, line(&[3, 8, 4], 24, 2, false), Tiles::Blocked, Long),
-        of_primes(3, line(&[8, 8, 4], 32, 1, true), 1, line(&[3, 8, 4], 24, 1, true), Tiles::Blocked, Short),
+        of_primes(3, line(&[8, 8, 4], 32, 1, true), 1, line(&[3, 8, 4], 32, 1, true), Tiles::Blocked, Short),
         of_primes(3, line(&[8, 4], 4, 2, false), 5, line(&[7, 2], 4, 2, false), Tiles::None, Long),
         of_primes(2, line(&[8, 8], 8, 1, true), 1, line(&[9, 4, 2], 16, 1, false), Tiles::Apart, Short),
         of_primes(2, line(&[8, 4], 4, 1, false), 2, line(&[8, 4], 8, 2, true), Tiles::Neighbours, Long),
