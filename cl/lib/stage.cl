@@ -41,7 +41,7 @@ INLINE uint HERE(position)(Line line, uint round) {
 }
 
 // In a tiled stage over two runs of columns, a thread's butterflies may lie a fixed step apart, both in memory and between
-// the gaps. No compiler sees that, and working out each address anew takes 4% more instructions in a height pass of 3M words.
+// the gaps. No compiler sees that, and working out each address anew takes 5% more instructions in a height pass of 3M words.
 enum {
   HERE(steps_evenly) = TILED && STRIDE == 4 * APART && !RUNS_OF_32 && THREADS % 8 == 0 &&
                        THREADS / 2 % WIDE_EVERY == 0 && THREADS / 2 % NARROW_EVERY == 0,
