@@ -38,7 +38,7 @@ class Card:
     unit_local_kib: int  # for all groups on a compute unit
     unit_threads: int
     spill_budget: int | None  # bytes for a thread in an NTT; None for a card whose kernels are not compiled
-    primes_budget: int = 0  # the same where the primes have 29 bits
+    primes_budget: int = 0  # the same where the primes have up to 29 bits
 
 
 CARDS = [
@@ -65,13 +65,14 @@ ARITHMETICS = {
     "ntt": "-arith ntt -fft 4M/ntt -prp 164000047",
     "ntt2+fp32": "-arith ntt -fft 4M/ntt2+fp32 -prp 136279841",
     "ntt3+fp32": "-arith ntt -fft 3M/ntt3+fp32 -prp 147000011",
+    "ntt3s+fp32": "-arith ntt -fft 3.5M/ntt3s+fp32 -prp 150000029",
 }
 PASSES = ["square.cl", "carry.cl"]
 # The newest LLVM compiles every kernel for one RDNA card, the two passes for one of GCN, and the long carry.
 COMPILED_WHOLE = "rdna3"
 BY_NEWEST = r"rdna3|radeon7|hd7850 fp64"
 # These cards differ from another only in their driver, and two number systems show that.
-LEFT_OUT = r"(vega-windows|ampere-470) (ntt|ntt\+fp32|ntt2\+fp32)"
+LEFT_OUT = r"(vega-windows|ampere-470) (ntt|ntt\+fp32|ntt2\+fp32|ntt3s\+fp32)"
 # P-1's carry differs little from a test's, so it is compiled only for one card of each maker.
 WITH_TRIPLING = r"(ada|rdna2) (fp64|ntt3\+fp32)"
 FACTORING = "-tf 136279841 -bits 76-77"
@@ -188,7 +189,7 @@ class Judge:
         if usage is None:
             return f"| {' | '.join(cells)} | | | | | compiles, but is not linked |", True
         faults, budget = self.faults(card, text, usage), card.spill_budget or 0
-        budgets = {"fp64": min(budget, FP64_SPILL_BUDGET), "ntt2+fp32": card.primes_budget, "ntt3+fp32": card.primes_budget}
+        budgets = {"fp64": min(budget, FP64_SPILL_BUDGET)} | dict.fromkeys(["ntt2+fp32", "ntt3+fp32", "ntt3s+fp32"], card.primes_budget)
         budget = budgets.get(arithmetic, budget)
         if program == CLANG and usage.spilled > budget:
             faults.append(f"spills above {budget} bytes")

@@ -1,11 +1,11 @@
-// Transforms in GF(p^2) for two or three primes p of 29 bits, which give a product modulo those, beside one
+// Transforms in GF(p^2) for two or three primes p of up to 29 bits, which give a product modulo those, beside one
 // in fp32.cl, which supplies the rest. src/plan/primes.rs chooses the primes for each size. fp64.cl defines
 // the same types and functions.
 //
-// A residue is a signed 32-bit number. One "of size k" is within k * p of zero, and sizes up to 5.38 fit, so
-// a sum is one instruction. Products take any size and give size 1 at most. Those with a table's factor or with
-// other data follow Montgomery (1985) and divide by R = 2^32; those with a constant follow Shoup.
-// The functions give their results' sizes, and src/transform/codelets.rs tracks them through a butterfly.
+// A residue is a signed 32-bit number, so a sum is one instruction. One "of size k" is within k * p of zero. Sizes up to
+// 5.38 fit, or 12.48 with small primes. Products take any size and give size 1 at most. Those with a table's factor or
+// with other data follow Montgomery (1985) and divide by R = 2^32; those with a constant follow Shoup. The functions
+// give their results' sizes, which codelets.rs and reductions.rs in src/transform track through a squaring.
 
 // A real and an imaginary part for each prime, and then those of the floats.
 typedef struct {
@@ -50,7 +50,7 @@ INLINE uint add_multiple(uint sum, uint x, Multiplier w, uint k) {
 
 INLINE uint times(uint x, Multiplier w, uint k) { return add_multiple(0, x, w, k); }
 
-// Of size 0.6. The top byte gives the quotient closely enough.
+// Of size 0.64. The top byte gives the quotient closely enough.
 INLINE uint reduced(uint x, uint k) {
   int ratio = ((1l << 34) + prime(k) / 2) / prime(k);
   return mad_low(mad_top_byte(x, ratio, 512 + ratio / 2) >> 10, -prime(k), x);
@@ -85,6 +85,17 @@ PARTWISE(add, plus(a.x, b.x, k), plus(a.y, b.y, k))
 PARTWISE(sub, minus(a.x, b.x, k), minus(a.y, b.y, k))
 PARTWISE(add_i, minus(a.x, b.y, k), plus(a.y, b.x, k))
 PARTWISE(sub_i, plus(a.x, b.y, k), minus(a.y, b.x, k))
+
+// The same value as `sum`, with its residues formed anew as a + b * (-i)^b_turns + c * (-i)^c_turns.
+INLINE Value as_three(Value sum, Value a, Value b, uint b_turns, Value c, uint c_turns) {
+  // AMD's cards can add three numbers, but subtract none of them.
+  if (AMD) return sum;
+  EACH_PRIME {
+    uint2 x = a.part[k], y = b_turns % 2 ? b.part[k].yx : b.part[k], z = c_turns % 2 ? c.part[k].yx : c.part[k];
+    sum.part[k] = (uint2)(add_three(x.x, y.x, b_turns >= 2, z.x, c_turns >= 2), add_three(x.y, y.y, b_turns % 3, z.y, c_turns % 3));
+  }
+  return sum;
+}
 
 INLINE Value lift(Value a, uint x, uint y) { return a; }
 INLINE Value reduce_imaginary(Value a) { return a; }
@@ -160,7 +171,7 @@ INLINE Value turn(Value a, Residues real, Residues imaginary, SmallConstant smal
   return mul(a, w);
 }
 
-// For a of size 3/2.
+// For an a whose two parts can be added. This and the next may give more than size 1.
 BULKY Value sqr(Value a) {
   EACH_PRIME {
     uint2 z = a.part[k];
@@ -170,7 +181,6 @@ BULKY Value sqr(Value a) {
   return a;
 }
 
-// For a of size 3/4, b of size 1 and w of size 2.
 BULKY Value sqr_sub_product(Value a, Value b, Factor w) {
   EACH_PRIME {
     uint2 z = a.part[k], less = b.part[k], by = w.part[k];
@@ -182,7 +192,7 @@ BULKY Value sqr_sub_product(Value a, Value b, Factor w) {
   return a;
 }
 
-// Of size 0.55, so a product with it may have size 1.05. Only a last stage of radix 4 at most has room for that.
+// Of size 0.55, so a product with it may have size 1.05.
 INLINE Factor corrected(Value w, Factor by) {
   Factor exact = mul(w, by);
   exact.part[FLOATS] = small_corrected(w.part[FLOATS], by.part[FLOATS]);

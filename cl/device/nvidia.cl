@@ -84,6 +84,19 @@ INLINE uint mad_low(uint a, uint b, uint c) {
   return c;
 }
 
+// The assembler makes one instruction of this. The compiler would regroup plain sums, to share a part of them.
+#define ADD_THREE(first, second) \
+  __asm__("{ .reg .b32 two; " first ".s32 two, %1, %2; " second ".s32 %0, two, %3; }" : "=r"(sum) : "r"(a), "r"(b), "r"(c))
+
+INLINE uint add_three(uint a, uint b, bool less_b, uint c, bool less_c) {
+  uint sum;
+  if (less_b && less_c) ADD_THREE("sub", "sub");
+  else if (less_b) ADD_THREE("sub", "add");
+  else if (less_c) ADD_THREE("add", "sub");
+  else ADD_THREE("add", "add");
+  return sum;
+}
+
 // The sum, and its carry.
 INLINE uint2 add_with_carry(uint a, uint b) {
   uint sum, carry;

@@ -54,6 +54,7 @@ INLINE ulong cross_wide(uint a, uint x, uint b, uint y) { return mad_wide_signed
 
 INLINE int mad_top_byte(uint x, int by, int c) { return mad24(as_int(x) >> 24, by, c); }
 INLINE uint mad_low(uint a, uint b, uint c) { return a * b + c; }
+INLINE uint add_three(uint a, uint b, bool less_b, uint c, bool less_c) { return a + (less_b ? -b : b) + (less_c ? -c : c); }
 INLINE uint2 add_with_carry(uint a, uint b) { return (uint2)(a + b, a + b < a); }
 INLINE uint less_if_below(uint x, uint a, uint b) { return x - (a < b); }
 INLINE uint with_bits(uint x, uint y, uint mask) { return (x & ~mask) | (y & mask); }

@@ -126,7 +126,7 @@ INLINE void pointwise(Value *u, Value *other, bool squaring, Line line) {
     Factor point = first_point(w[1], line, round);
     UNROLL for (uint i = 0; i < LAST(radix); ++i) {
       if (squaring) {
-        Value a = reduce(p[i]), b = reduce(q[i]);
+        Value a = REDUCES_TWINS ? reduce(p[i]) : p[i], b = REDUCES_TWINS ? reduce(q[i]) : q[i];
         Value apart = sqr(difference(a, b));
         p[i] = sqr_less_share(a, apart, point, i);
         q[i] = sqr_less_share(b, apart, point, i);

@@ -5,7 +5,7 @@
 // values, each its remainder by some x^(RADIX * STRIDE) - w^RADIX. A butterfly takes the values
 // i * STRIDE apart, multiplies them by w^i and transforms them, which splits the block RADIX ways.
 // Everything stays in place, so the result is in digit-reversed order and the inverse, which
-// retraces the steps, needs no reordering. A COPRIME stage splits off an odd factor of the length
+// retraces the steps, needs no reordering. A coprime stage splits off an odd factor of the length
 // instead, as layout.cl explains: it has no twiddles, and its blocks share those of later stages.
 //
 // A thread does ROUNDS butterflies. With TWINS = 2 each covers both twins, one after the other.
@@ -94,22 +94,22 @@ INLINE void HERE(twiddles)(Factor *w, Line line, uint round, bool inverse) {
   UNROLL for (uint i = 1; i < RADIX; ++i) HERE(twiddle)(w, i, line, round, inverse);
 }
 
+// Values without a twiddle are reduced as src/transform/reductions.rs decides, by a mask for each direction.
 INLINE void HERE(split)(Value *v, const Factor *w) {
-  if (TWIDDLED || COPRIME) v[0] = reduce(v[0]);
-  UNROLL for (uint i = 1; i < RADIX; ++i) v[i] = TWIDDLED ? mul(v[i], w[i]) : COPRIME ? reduce(v[i]) : v[i];
-  BUTTERFLY(v);
+  UNROLL for (uint i = 0; i < RADIX; ++i) v[i] = TWIDDLED && i ? mul(v[i], w[i]) : REDUCED_BEFORE >> i & 1 ? reduce(v[i]) : v[i];
+  HERE(dft)(v);
 }
 
 INLINE void HERE(inverse_transform)(Value *v) {
   Value reversed[RADIX];
   UNROLL for (uint i = 0; i < RADIX; ++i) reversed[i] = v[(RADIX - i) % RADIX];
-  BUTTERFLY(reversed);
+  HERE(dft_back)(reversed);
   UNROLL for (uint i = 0; i < RADIX; ++i) v[i] = reversed[i];
 }
 
 INLINE Value HERE(untwiddled)(const Value *v, const Factor *w, uint i) {
-  if (i == 0) return RESCALES ? RESCALE(v[0]) : TWIDDLED || COPRIME ? reduce(v[0]) : v[0];
-  return TWIDDLED ? mul_conjugate(v[i], w[i]) : COPRIME ? reduce(v[i]) : v[i];
+  if (i == 0 && RESCALES) return RESCALE(v[0]);
+  return TWIDDLED && i ? mul_conjugate(v[i], w[i]) : REDUCED_AFTER >> i & 1 ? reduce(v[i]) : v[i];
 }
 
 // Undoes `split`, but for a factor RADIX.

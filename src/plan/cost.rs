@@ -14,16 +14,19 @@ const CACHE_BYTES: u64 = 28 << 20;
 /// The work for each word in a form of the NTT, over that in two Mersenne fields. Without cheap low
 /// products it follows from the instructions and spills for AMD's cards.
 ///
-/// On an H100 it follows the issue slots: about 1150 for a word in both passes, 950 with FP32, 810 with two
-/// primes and 1110 with three. A product with a high half takes four, and any other instruction one.
+/// On an H100 it follows the issue slots: about 1150 for a word in both passes, 950 with FP32, 780 with two
+/// primes, and 1080 with three or 1010 with three small ones. A product with a high half takes four, and any other
+/// instruction one. Left to itself, that card's compiler gives three primes the registers of two groups.
 fn of_form(size: Size, hardware: Hardware) -> f64 {
+    let small = if size.small_primes { 0.95 } else { 1.0 };
     match (size.primes, hardware.cheap_low_products) {
         (0, _) if size.hybrid => 0.85,
         (0, _) => 1.0,
-        (2, true) => 0.7,
+        (2, true) => 0.72,
         (2, false) => 0.95,
-        (_, true) => 1.01,
-        (_, false) => 1.4,
+        (_, true) if hardware.caps_registers => 0.98 * small,
+        (_, true) => 1.12 * small,
+        (_, false) => 1.4 * small,
     }
 }
 
@@ -57,7 +60,7 @@ fn of_stage(stage: &Stage, arithmetic: Arithmetic) -> f64 {
     let radix = f64::from(stage.radix);
     // In FP64, shapes with a short coprime stage were measured to be no faster than those with twiddles.
     let no_gain = arithmetic == Arithmetic::Fp64 && stage.coprime && stage.radix < 15;
-    let has_twiddles = stage.has_common || stage.has_own || no_gain;
+    let has_twiddles = stage.is_twiddled() || no_gain;
     let twiddled = if has_twiddles { (radix - 1.0) / radix } else { 0.0 };
     match arithmetic {
         Arithmetic::Fp64 => {
@@ -95,7 +98,7 @@ fn handicap(line: &LinePlan, pass: Pass, size: Size, hardware: Hardware) -> f64 
         * penalty(!fp64 && size.primes == 0 && 128 * 32 * warps > hardware.unit_registers, 1.07)
         // Three groups of whole rows lose far less to stalls than `of_line` expects.
         * penalty(!fp64 && line.whole && (line.group(), line.resident) == (128, 3), 0.87)
-        // The primes of 29 bits wait more for memory, which narrow groups hide better.
+        // The primes of up to 29 bits wait more for memory, which narrow groups hide better.
         * penalty(size.primes > 0 && pass == Pass::Width && line.group() > 128, 1.06)
         * penalty(size.primes > 0 && pass == Pass::Width && last == 8, 1.05)
         * penalty(pass == Pass::Width && last == 16, 1.04)

@@ -213,7 +213,7 @@ impl FromStr for FftSpec {
 
 impl fmt::Display for FftSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = |&words: &u64| Size { arithmetic: Arithmetic::Fp64, hybrid: false, primes: 0, words };
+        let size = |&words: &u64| Size::plain(Arithmetic::Fp64, words);
         match self {
             Self::Size(words) => size(words).fmt(f),
             Self::Only(size) => write!(f, "{size}/{}", size.numbers_name()),
@@ -258,11 +258,12 @@ mod tests {
     fn an_ntt_size_means_every_form_that_fits_or_else_the_next_exact_one() {
         for (text, exponent, expected) in [
             ("4M", 136_279_841, "4M/ntt2+fp32 4M/ntt+fp32 4M/ntt"),
-            ("4M", 150_000_029, "4M/ntt 4M/ntt3+fp32"),
+            ("4M", 150_000_029, "4M/ntt 4M/ntt3s+fp32 4M/ntt3+fp32"),
             ("2.5M", 88_000_009, "2.5M/ntt+fp32"),
             ("640K", 25_000_009, "672K/ntt"),
             ("+1", 136_279_841, "4M/ntt"),
             ("4M/ntt+fp32", 136_279_841, "4M/ntt+fp32"),
+            ("3M/ntt3s+fp32,3.5M/ntt3s+fp32", 147_000_011, "3.5M/ntt3s+fp32"),
             ("3M/ntt+fp32,3M/ntt3+fp32", 147_000_011, "3M/ntt3+fp32"),
         ] {
             let spec = text.parse().unwrap();

@@ -11,8 +11,10 @@ pub struct Size {
     pub arithmetic: Arithmetic,
     /// An NTT that takes a product's high bits from a transform in FP32.
     pub hybrid: bool,
-    /// How many primes of 29 bits a hybrid has in place of 2^61 - 1: none, two or three.
+    /// How many primes of up to 29 bits a hybrid has in place of 2^61 - 1: none, two or three.
     pub primes: u32,
+    /// Three primes of 27 bits hold less, but leave sums so much room that few need a reduction.
+    pub small_primes: bool,
     pub words: u64,
 }
 
@@ -27,6 +29,11 @@ const MOST_WORDS_OF_THREE_PRIMES: u64 = 10 << 20;
 const MOST_WORDS_OF_TWO_PRIMES: u64 = 5 << 20;
 
 impl Size {
+    /// So many words without FP32.
+    pub fn plain(arithmetic: Arithmetic, words: u64) -> Self {
+        Self { arithmetic, hybrid: false, primes: 0, small_primes: false, words }
+    }
+
     /// The sizes that can run `exponent`, smallest first.
     pub fn all_for(exponent: Exponent, arithmetic: Arithmetic) -> Vec<Self> {
         ladder(arithmetic).into_iter().filter(|size| size.exponents().contains(&exponent.get())).collect()
@@ -42,12 +49,13 @@ impl Size {
 
     pub fn numbers_name(self) -> String {
         let primes = if self.primes > 0 { self.primes.to_string() } else { String::new() };
-        format!("{}{primes}{}", self.arithmetic, if self.hybrid { "+fp32" } else { "" })
+        let small = if self.small_primes { "s" } else { "" };
+        format!("{}{primes}{small}{}", self.arithmetic, if self.hybrid { "+fp32" } else { "" })
     }
 
     /// Few primes suit a large size, and there may be too few.
     pub fn has_its_primes(self) -> bool {
-        self.primes == 0 || Primes::of(self.words, self.primes).count() == self.primes
+        self.primes == 0 || Primes::of(self).count() == self.primes
     }
 
     /// Bytes of a `Value`.
@@ -74,7 +82,7 @@ impl Size {
                 // The kernels convert no longer words to floats.
                 match self.primes {
                     0 => beside_61_bits.min(36.0),
-                    count => beside_61_bits.min(37.0) + (Primes::of(self.words, count).bits() - 61.0) / 2.0,
+                    _ => beside_61_bits.min(37.0) + (Primes::of(self).bits() - 61.0) / 2.0,
                 }
             }
             // The two primes hold 92 bits, of which the run-time watch allows a share.
@@ -103,16 +111,21 @@ impl Size {
 
 /// Every size, by the largest exponent that it takes. The NTT has sizes of all its forms.
 pub fn ladder(arithmetic: Arithmetic) -> Vec<Size> {
-    let mut sizes = of_form(arithmetic, false, 0);
+    let mut sizes = of_form(Size::plain(arithmetic, 0));
     if arithmetic == Arithmetic::Ntt {
-        sizes.extend([0, 2, 3].into_iter().flat_map(|primes| of_form(arithmetic, true, primes)));
+        let hybrid =
+            |(primes, small_primes)| Size { arithmetic, hybrid: true, primes, small_primes, words: 0 };
+        sizes.extend(
+            [(0, false), (2, false), (3, false), (3, true)].map(hybrid).into_iter().flat_map(of_form),
+        );
     }
     sizes.sort_by_cached_key(|size| size.capacity());
     sizes
 }
 
-/// To one size beyond the first that reaches [`MAX_EXPONENT`].
-fn of_form(arithmetic: Arithmetic, hybrid: bool, primes: u32) -> Vec<Size> {
+/// The sizes that differ from `form` only in their words, to one beyond the first that reaches [`MAX_EXPONENT`].
+fn of_form(form: Size) -> Vec<Size> {
+    let Size { arithmetic, hybrid, primes, .. } = form;
     // The odd factors in use, and the size from which each is.
     let factors: &[(u64, &[u64])] = match arithmetic {
         Arithmetic::Fp64 => &[
@@ -129,12 +142,7 @@ fn of_form(arithmetic: Arithmetic, hybrid: bool, primes: u32) -> Vec<Size> {
     let mut sizes = Vec::new();
     for &(from, odd_factors) in factors {
         let all = odd_factors.iter().flat_map(|odd| (0..28).map(move |twos| odd << twos));
-        sizes.extend(all.filter(|&words| words >= from).map(|words| Size {
-            arithmetic,
-            hybrid,
-            primes,
-            words,
-        }));
+        sizes.extend(all.filter(|&words| words >= from).map(|words| Size { words, ..form }));
     }
     let most_words = match primes {
         0 => MOST_HYBRID_WORDS,

@@ -26,7 +26,7 @@ mod words;
 pub use crate::residue::MAX_EXPONENT;
 pub use fft_spec::{FftSpec, Fit, nearest_shape};
 pub use ladder::{Size, ladder};
-pub use numbers::{Growth, Numbers, Wave};
+pub use numbers::{Growth, Numbers, Room, Wave};
 pub use request::{Arithmetic, Carry, Request};
 pub use search::{Grouping, Hardware, close_sizes, plans, sizes};
 #[cfg(test)]

@@ -57,8 +57,24 @@ pub enum Growth {
     Unbounded,
     /// It has to stay positive, as in `cl/arith/gf61.cl`.
     Lifted,
-    /// It has to stay within so many times its prime of zero, as in `cl/arith/primes.cl`.
-    Signed(f64),
+    /// It has to stay near zero, as in `cl/arith/primes.cl`.
+    Signed(Room),
+}
+
+/// Sizes of a signed residue: how many times its prime it may be from zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Room {
+    /// What 32 bits hold.
+    pub most: f64,
+    /// What `reduce` leaves.
+    pub reduced: f64,
+}
+
+impl Room {
+    /// The size of the complex product of two values, by Montgomery's method.
+    pub fn of_product(self, a: f64, b: f64) -> f64 {
+        0.5 + a * b / self.most
+    }
 }
 
 pub trait Numbers: Sync {

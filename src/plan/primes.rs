@@ -1,23 +1,25 @@
-//! The constants of `cl/arith/primes.cl`: a size's primes of 29 bits, and the floats beside them.
+//! The constants of `cl/arith/primes.cl`: a size's primes, and the floats beside them.
 //!
 //! Each prime p is one short of a multiple of N / 2. So the numbers of norm 1 in GF(p^2), of which there are
 //! p + 1, hold every root of unity that the transform needs. Two is a square modulo p, and its order
 //! shares no factor with N, so it has an N-th root for the weights.
 
-use super::fixed;
 use super::ntt::{Fp32, Small, float_literal};
-use super::numbers::{Growth, Numbers, Role, Share, Wave, joined};
+use super::numbers::{Growth, Numbers, Role, Room, Share, Wave, joined};
+use super::{Size, fixed};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rug::Integer;
 use rug::integer::IsPrime;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::OnceLock;
 
-/// With larger primes, a butterfly of radix 8 would need more reductions to stay within 32 bits.
-const CEILING: u64 = 399_000_000;
-/// Smaller primes would waste their registers.
-const FLOOR: u64 = 1 << 28;
+/// With larger primes, a butterfly of radix 8 would need more reductions to stay within 32 bits. Smaller
+/// ones would waste their registers.
+const USUAL: Range<u64> = 1 << 28..399_000_000;
+/// These leave room to square the output of a butterfly as it is. Still smaller ones would save few reductions more.
+const SMALL: Range<u64> = 112_000_000..172_000_000;
 /// Montgomery's factor.
 const R: u64 = 1 << 32;
 /// The floats are held this many bits too small, so that their squares do not overflow.
@@ -26,6 +28,7 @@ const DIGIT_BITS: u32 = 12;
 
 pub struct Primes {
     words: u64,
+    range: Range<u64>,
     /// A multiple of N / 2 that divides each p + 1.
     order: u64,
     moduli: Vec<u64>,
@@ -111,16 +114,19 @@ impl Field {
 }
 
 impl Primes {
-    /// The largest primes that suit so many words. For a huge size there may be fewer than `count`.
-    pub fn of(words: u64, count: u32) -> &'static Self {
-        static KNOWN: Mutex<BTreeMap<(u64, u32), &Primes>> = Mutex::new(BTreeMap::new());
-        KNOWN.lock().entry((words, count)).or_insert_with(|| {
+    /// The largest primes that suit a size. A huge one may have fewer than it needs.
+    pub fn of(size: Size) -> &'static Self {
+        static KNOWN: Mutex<BTreeMap<(u64, u32, bool), &Primes>> = Mutex::new(BTreeMap::new());
+        let Size { words, primes: count, small_primes, .. } = size;
+        KNOWN.lock().entry((words, count, small_primes)).or_insert_with(|| {
+            let range = if small_primes { SMALL } else { USUAL };
             // From 2^16 on, p + 2 is the negative inverse of p modulo 2^32.
             let order = (words / 2) << 16u32.saturating_sub((words / 2).trailing_zeros());
-            let candidates = (FLOOR / order + 1..=CEILING / order).rev().map(|multiple| multiple * order - 1);
+            let candidates =
+                (range.start / order + 1..=range.end / order).rev().map(|multiple| multiple * order - 1);
             let primes = candidates.filter(|&p| Integer::from(p).is_probably_prime(24) != IsPrime::No);
             let moduli = primes.take(count as usize).collect();
-            Box::leak(Box::new(Self { words, order, moduli, fields: OnceLock::new() }))
+            Box::leak(Box::new(Self { words, range, order, moduli, fields: OnceLock::new() }))
         })
     }
 
@@ -144,7 +150,11 @@ impl Primes {
 
     /// The low bits that a doubled word loses when it becomes a float. The rest fit an `int`.
     fn dropped_bits(&self) -> i32 {
-        if self.count() == 3 { 20 } else { 6 }
+        match self.count() {
+            3 if self.range == SMALL => 18,
+            3 => 20,
+            _ => 6,
+        }
     }
 
     /// The kernels' `Residues` of a number.
@@ -156,7 +166,9 @@ impl Primes {
 
 impl Numbers for Primes {
     fn growth(&self) -> Growth {
-        Growth::Signed(f64::from(i32::MAX) / CEILING as f64)
+        // `reduced` rounds its quotient, which it takes from a top byte and a ratio of eight bits.
+        let reduced = 0.5 + f64::from(1 << 23) / self.range.start as f64 + 1.0 / 16.0;
+        Growth::Signed(Room { most: f64::from(i32::MAX) / self.range.end as f64, reduced })
     }
 
     fn macros(&self) -> Vec<(&'static str, String)> {

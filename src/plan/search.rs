@@ -26,6 +26,8 @@ pub struct Hardware {
     pub large_cache: bool,
     /// Whether the low half of a product costs far less than all of it.
     pub cheap_low_products: bool,
+    /// Whether its compiler is told how many registers a thread may have.
+    pub caps_registers: bool,
 }
 
 impl Hardware {
@@ -67,7 +69,7 @@ pub fn sizes(
     let names: Vec<String> = names.iter().map(Size::to_string).collect();
     Err(format!(
         "-fft {} is unsafe for exponent {exponent}, at {:.2} bits a word; the {arithmetic} sizes that fit are {}",
-        Size { arithmetic, hybrid: false, primes: 0, words },
+        Size::plain(arithmetic, words),
         exponent.get() as f64 / words as f64,
         names.join(", ")
     ))
@@ -122,6 +124,7 @@ impl Search {
                     arithmetic: self.size.arithmetic,
                     hybrid: self.size.hybrid,
                     primes: self.size.primes,
+                    small_primes: self.size.small_primes,
                     width: width.clone(),
                     middle,
                     height,

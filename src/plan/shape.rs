@@ -108,6 +108,9 @@ pub struct Plan {
     /// As in [`Size`].
     #[serde(default, skip_serializing_if = "is_zero")]
     pub primes: u32,
+    /// As in [`Size`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub small_primes: bool,
     pub width: LinePlan,
     /// The radix of the third pass, or 1.
     pub middle: u32,
@@ -149,6 +152,10 @@ impl Stage {
     /// The values that each of so many threads has room for.
     pub fn held(&self, threads: u32) -> u32 {
         self.butterflies().div_ceil(threads) * self.radix * self.twins
+    }
+
+    pub fn is_twiddled(&self) -> bool {
+        self.has_common || self.has_own
     }
 
     fn loads_all(&self) -> bool {
@@ -269,6 +276,7 @@ impl Plan {
             arithmetic: self.arithmetic,
             hybrid: self.hybrid,
             primes: self.primes,
+            small_primes: self.small_primes,
             words: 2 * u64::from(self.column_length()) * u64::from(self.columns()),
         }
     }
@@ -360,7 +368,7 @@ impl Plan {
             && width.threads * width.radices[0] == self.column_length()
             && [self.bands(), 2 * self.bands()].contains(&width.radices[0])
             && width.threads >= 2
-            && [0, 2, 3].contains(&self.primes)
+            && matches!((self.primes, self.small_primes), (0 | 2, false) | (3, _))
     }
 
     /// Whether the kernels can run this plan.
@@ -379,7 +387,7 @@ impl Plan {
             && self.stages(Pass::Height).iter().all(|stage| !stage.rescales || stage.loads_all())
     }
 
-    /// A twiddle that is computed is a little too large for all but a short last stage of the height pass.
+    /// Twiddles that are powers of others are too large. A corrected one is, for all but a short last stage of the height pass.
     fn suits_primes(&self) -> bool {
         let has_room = |stage: &Stage| {
             let is_corrected = stage.has_common && stage.has_own;

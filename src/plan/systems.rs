@@ -13,7 +13,7 @@ impl Plan {
         static HYBRID: LazyLock<Ntt<Fp32>> = LazyLock::new(|| Ntt::beside(Fp32));
         match self.arithmetic {
             Arithmetic::Fp64 => &Fp64,
-            Arithmetic::Ntt if self.primes > 0 => Primes::of(self.size().words, self.primes),
+            Arithmetic::Ntt if self.primes > 0 => Primes::of(self.size()),
             Arithmetic::Ntt if self.hybrid => &*HYBRID,
             Arithmetic::Ntt => &*EXACT,
         }

@@ -17,6 +17,7 @@ const H100: Hardware = Hardware {
     compute_units: 132,
     large_cache: true,
     cheap_low_products: true,
+    caps_registers: true,
 };
 /// Ada's limits, with the H100's multiprocessors, as its plans were timed.
 const ADA: Hardware = Hardware {
@@ -177,15 +178,17 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
         assert!(exponent < 70_000_000 || plan.tiles == Tiles::Blocked, "{plan:?}");
     }
     for (exponent, numbers, width, height) in [
-        (65_000_011, "ntt2+fp32", [8, 4, 8, 4], [8, 8, 4, 4]),
-        (77_232_917, "ntt2+fp32", [8, 4, 8, 4], [9, 4, 8, 4]),
-        (81_000_001, "ntt3+fp32", [8, 4, 8, 4], [7, 4, 8, 4]),
-        (90_000_049, "ntt3+fp32", [8, 4, 8, 4], [8, 8, 4, 4]),
-        (100_000_007, "ntt2+fp32", [8, 8, 8, 4], [3, 8, 8, 4]),
-        (125_000_003, "ntt2+fp32", [8, 8, 8, 4], [8, 8, 4, 4]),
-        (136_279_841, "ntt2+fp32", [8, 8, 8, 4], [8, 8, 4, 4]),
+        (65_000_011, "ntt3s+fp32", [8, 4, 8, 4], [3, 8, 8, 4]),
+        (77_232_917, "ntt3s+fp32", [8, 4, 8, 4], [7, 4, 8, 4]),
+        (81_000_001, "ntt3s+fp32", [8, 4, 8, 4], [7, 4, 8, 4]),
+        (85_000_007, "ntt3+fp32", [8, 4, 8, 4], [7, 4, 8, 4]),
+        (90_000_049, "ntt3s+fp32", [8, 4, 8, 4], [8, 8, 4, 4]),
+        (100_000_007, "ntt3s+fp32", [8, 4, 8, 4], [9, 4, 8, 4]),
+        (125_000_003, "ntt3s+fp32", [8, 8, 8, 4], [3, 8, 8, 4]),
+        (136_279_841, "ntt3s+fp32", [8, 8, 8, 4], [3, 8, 8, 4]),
         (147_000_011, "ntt3+fp32", [8, 8, 8, 4], [3, 8, 8, 4]),
-        (180_000_017, "ntt3+fp32", [8, 8, 8, 4], [8, 8, 4, 4]),
+        (150_000_029, "ntt3s+fp32", [8, 8, 8, 4], [7, 4, 8, 4]),
+        (180_000_017, "ntt3s+fp32", [8, 8, 8, 4], [8, 8, 4, 4]),
         (332_192_831, "ntt3+fp32", [8, 8, 8, 4], [7, 8, 8, 4]),
     ] {
         let plan = first_plan(exponent, Arithmetic::Ntt, ADA);
@@ -194,8 +197,10 @@ fn the_planner_takes_the_shapes_that_were_measured_fastest() {
             (&plan.width.radices[..], plan.middle, &plan.height.radices[..]),
             (&width[..], 1, &height[..])
         );
-        assert_eq!(plan.tiles, if plan.primes == 3 { Tiles::Blocked } else { Tiles::Apart }, "{plan:?}");
+        assert_eq!(plan.tiles, Tiles::Blocked, "{plan:?}");
     }
+    let uncapped = first_plan(136_279_841, Arithmetic::Ntt, Hardware { caps_registers: false, ..ADA });
+    assert_eq!((uncapped.size().numbers_name(), uncapped.tiles), ("ntt2+fp32".to_owned(), Tiles::Apart));
 }
 
 #[test]
@@ -245,6 +250,7 @@ fn a_stored_plan_of_primes_that_the_kernels_lack_is_not_sound() {
     let huge = LinePlan { radices: vec![9, 7, 8, 4], threads: 512, ..plan.height.clone() };
     for other in [
         Plan { primes: 4, ..plan.clone() },
+        Plan { primes: 2, small_primes: true, ..plan.clone() },
         Plan { hybrid: false, ..plan.clone() },
         Plan { height: computed_twiddles, ..plan.clone() },
         Plan { height: huge, middle: 8, tiles: Tiles::None, ..plan.clone() },

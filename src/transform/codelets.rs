@@ -1,10 +1,12 @@
 //! Writes straight-line butterflies in terms of an arithmetic's operations.
 //!
 //! The integer arithmetics let sums grow before they reduce them (`cl/arith/gf61.cl` and
-//! `cl/arith/primes.cl`), so each term's range is tracked here. A butterfly takes values of size 1
-//! and may leave any size.
+//! `cl/arith/primes.cl`), so each term's range is tracked here. A butterfly takes lifted numbers of
+//! size 1, or signed ones of the sizes that it is told, and may leave any size.
 
+use super::threes::{Sum, in_threes};
 use crate::plan::{Growth, Numbers, Wave};
+use std::collections::BTreeSet;
 
 const MAX_SIZE: u32 = 7;
 
@@ -56,22 +58,45 @@ impl Term {
 struct Writer {
     numbers: &'static dyn Numbers,
     expressions: Vec<String>,
+    sums: Vec<Sum>,
+    /// The terms that something other than a sum takes.
+    needed: BTreeSet<String>,
 }
 
-/// `dft<radix>(v)`: the forward transform of `v[0..radix]`, in place.
-pub fn butterfly(numbers: &'static dyn Numbers, radix: u32) -> String {
-    let mut writer = Writer { numbers, expressions: Vec::new() };
-    let inputs: Vec<Term> = (0..radix).map(|i| writer.emit(format!("v[{i}]"), REDUCED)).collect();
+/// The forward transform of the first values of an array `v`, in place.
+pub struct Butterfly {
+    body: String,
+    /// Of its outputs.
+    pub sizes: Vec<f64>,
+    /// How many terms it reduces.
+    pub reductions: usize,
+}
+
+impl Butterfly {
+    pub fn function(&self, name: &str) -> String {
+        format!("INLINE void {name}(Value *v) {}", self.body)
+    }
+}
+
+/// The butterfly for inputs of these sizes.
+pub fn butterfly(numbers: &'static dyn Numbers, sizes: impl Iterator<Item = f64>) -> Butterfly {
+    let mut writer = Writer::new(numbers);
+    let input = |(i, size)| Term { size, ..writer.emit(format!("v[{i}]"), REDUCED) };
+    let inputs: Vec<Term> = sizes.enumerate().map(input).collect();
     let outputs = writer.dft(&inputs);
-    writer.finish(&format!("dft{radix}(Value *v)"), &outputs)
+    Butterfly {
+        sizes: outputs.iter().map(|term| term.size).collect(),
+        reductions: writer.expressions.iter().filter(|expression| expression.starts_with("reduce")).count(),
+        body: writer.finish(&outputs),
+    }
 }
 
 /// `spread(v, w)`: sets `v[k]` to w times the k-th root of unity of order `radix`.
 pub fn spread(numbers: &'static dyn Numbers, radix: u32) -> String {
-    let mut writer = Writer { numbers, expressions: Vec::new() };
+    let mut writer = Writer::new(numbers);
     let w = writer.emit("w".to_owned(), REDUCED);
     let outputs: Vec<Term> = (0..radix.into()).map(|k| writer.rotate(&w, k, radix.into())).collect();
-    writer.finish("spread(Value *v, Value w)", &outputs)
+    format!("INLINE void spread(Value *v, Value w) {}", writer.finish(&outputs))
 }
 
 /// The term's name, made positive.
@@ -83,6 +108,10 @@ fn lifted(a: &Term) -> String {
 }
 
 impl Writer {
+    fn new(numbers: &'static dyn Numbers) -> Self {
+        Self { numbers, expressions: Vec::new(), sums: Vec::new(), needed: BTreeSet::new() }
+    }
+
     fn emit(&mut self, expression: String, ranges: [Range; 2]) -> Term {
         let known = self.expressions.iter().position(|known| *known == expression);
         let index = known.unwrap_or_else(|| {
@@ -92,12 +121,18 @@ impl Writer {
         Term { name: format!("t{index}"), quarters: 0, ranges, size: 1.0 }
     }
 
-    fn finish(mut self, signature: &str, outputs: &[Term]) -> String {
-        let store = |(i, term): (usize, &Term)| format!("  v[{i}] = {};\n", lifted(&self.settle(term)));
+    fn finish(mut self, outputs: &[Term]) -> String {
+        let outputs: Vec<Term> = outputs.iter().map(|term| self.settle(term)).collect();
+        self.needed.extend(outputs.iter().map(|term| term.name.clone()));
+        let store = |(i, term): (usize, &Term)| format!("  v[{i}] = {};\n", lifted(term));
         let stores: String = outputs.iter().enumerate().map(store).collect();
-        let define = |(index, expression)| format!("  Value t{index} = {expression};\n");
+        let threes = in_threes(if self.is_signed() { &self.sums } else { &[] }, &self.needed);
+        let define = |(index, expression)| match threes.get(format!("t{index}").as_str()) {
+            Some(terms) => format!("  Value t{index} = as_three({expression}, {terms});\n"),
+            None => format!("  Value t{index} = {expression};\n"),
+        };
         let terms: String = self.expressions.iter().enumerate().map(define).collect();
-        format!("INLINE void {signature} {{\n{terms}{stores}}}\n")
+        format!("{{\n{terms}{stores}}}\n")
     }
 
     /// The term without pending quarter turns.
@@ -113,15 +148,16 @@ impl Writer {
     /// Applies an operation that takes any size, with its further arguments. A lifted number then has size 1,
     /// and a signed one the size that `cl/arith/primes.cl` gives.
     fn apply(&mut self, operation: &str, a: &Term, arguments: &[&str]) -> Term {
+        self.needed.insert(a.name.clone());
         let arguments = [&[lifted(a).as_str()], arguments].concat().join(", ");
         let mut result = self.emit(format!("{operation}({arguments})"), REDUCED).turned(a.quarters);
         if let Growth::Signed(room) = self.numbers.growth() {
-            let product = 0.5 + 0.25 * a.size / room;
+            let product = 0.5 + 0.25 * a.size / room.most;
             result.size = match operation {
-                "turn" => 0.5 + 0.5 * a.size / room,
+                "turn" => room.of_product(a.size, 0.5),
                 "eighth_turn" => 2.0 * product,
                 "halve" => 0.5 + 0.5 * a.size,
-                "reduce" => 0.6,
+                "reduce" => room.reduced,
                 _ => product,
             };
         }
@@ -133,7 +169,7 @@ impl Writer {
             Growth::Unbounded => true,
             // One size is kept free for the lift.
             Growth::Lifted => a.spread() + b.spread() < MAX_SIZE,
-            Growth::Signed(room) => a.size + b.size <= room,
+            Growth::Signed(room) => a.size + b.size <= room.most,
         }
     }
 
@@ -153,6 +189,7 @@ impl Writer {
         let [x, y] = (0..quarters).fold(b.ranges, |[x, y], _| [y, x.negated()]);
         let ranges = [a.ranges[0].plus(x), a.ranges[1].plus(y)];
         let sum = self.emit(format!("{operation}({}, {})", a.name, b.name), ranges);
+        self.sums.push(Sum { name: sum.name.clone(), first: a.name, second: b.name, quarters });
         Term { size: a.size + b.size, ..sum.turned(a.quarters) }
     }
 

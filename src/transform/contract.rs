@@ -22,13 +22,14 @@ fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> LinePlan {
     LinePlan { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
 }
 
-fn plans() -> [Plan; 18] {
+fn plans() -> [Plan; 21] {
     use Arithmetic::{Fp64, Ntt};
     use Carry::{Long, Short};
     let plan = |arithmetic, width, middle, height, tiles, carry| Plan {
         arithmetic,
         hybrid: false,
         primes: 0,
+        small_primes: false,
         width,
         middle,
         height,
@@ -47,6 +48,10 @@ fn plans() -> [Plan; 18] {
             ..line
         };
         Plan { primes, ..hybrid(loaded(width), middle, loaded(height), tiles, carry) }
+    };
+    let small = |width, middle, height, tiles, carry| Plan {
+        small_primes: true,
+        ..of_primes(3, width, middle, height, tiles, carry)
     };
     [
         plan(Fp64, line(&[8, 4], 4, 1, true), 11, line(&[7, 9, 3], 64, 3, false), Tiles::None, Short),
@@ -74,6 +79,9 @@ fn plans() -> [Plan; 18] {
         of_primes(3, line(&[8, 4], 4, 2, false), 5, line(&[7, 2], 4, 2, false), Tiles::None, Long),
         of_primes(2, line(&[8, 8], 8, 1, true), 1, line(&[9, 4, 2], 16, 1, false), Tiles::Apart, Short),
         of_primes(2, line(&[8, 4], 4, 1, false), 2, line(&[8, 4], 8, 2, true), Tiles::Neighbours, Long),
+        small(line(&[8, 8, 4], 32, 1, true), 1, line(&[7, 4, 4], 32, 1, false), Tiles::Blocked, Short),
+        small(line(&[8, 8], 8, 1, false), 2, line(&[3, 8, 4], 32, 1, true), Tiles::None, Long),
+        small(line(&[8, 4], 4, 1, true), 1, line(&[5, 9, 2, 2], 64, 1, true), Tiles::Neighbours, Short),
     ]
 }
 
@@ -234,6 +242,21 @@ fn two_primes_fused() {
 #[test]
 fn two_primes_without_an_odd_factor() {
     holds(17);
+}
+
+#[test]
+fn small_primes_fused() {
+    holds(18);
+}
+
+#[test]
+fn small_primes_with_a_middle_pass() {
+    holds(19);
+}
+
+#[test]
+fn small_primes_with_two_coprime_stages() {
+    holds(20);
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub struct Retreat {
     /// As in [`Size`].
     #[serde(default)]
     pub primes: u32,
+    #[serde(default)]
+    pub small_primes: bool,
     pub words: u64,
     pub group: u32,
     pub safest: bool,
@@ -38,7 +40,8 @@ pub struct Retreat {
 
 impl Retreat {
     pub fn size(&self) -> Size {
-        Size { arithmetic: self.arithmetic, hybrid: self.hybrid, primes: self.primes, words: self.words }
+        let Self { arithmetic, hybrid, primes, small_primes, words, .. } = *self;
+        Size { arithmetic, hybrid, primes, small_primes, words }
     }
 
     pub fn describes(&self, plan: &Plan) -> bool {
@@ -65,11 +68,20 @@ impl Fallbacks {
 
     pub fn retreat_to(&mut self, exponent: Exponent, variant: &Variant) {
         let (exponent, plan) = (exponent.get(), &variant.plan);
-        let (Size { arithmetic, hybrid, primes, words }, group) = (plan.size(), plan.group());
+        let (Size { arithmetic, hybrid, primes, small_primes, words }, group) = (plan.size(), plan.group());
         self.retreats.retain(|retreat| retreat.exponent != exponent);
         self.retreats.insert(
             0,
-            Retreat { exponent, arithmetic, hybrid, primes, words, group, safest: variant.is_safest() },
+            Retreat {
+                exponent,
+                arithmetic,
+                hybrid,
+                primes,
+                small_primes,
+                words,
+                group,
+                safest: variant.is_safest(),
+            },
         );
         self.retreats.truncate(RETREATS_KEPT);
     }

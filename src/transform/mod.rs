@@ -17,7 +17,9 @@ mod next_variant;
 mod options;
 mod probe;
 mod rates;
+mod reductions;
 mod source;
+mod threes;
 mod tuning;
 
 pub use backend::Gpu;

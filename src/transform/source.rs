@@ -2,8 +2,8 @@
 //! `cl/`. The text does not depend on the exponent.
 
 use super::codelets;
+use super::reductions::{Leg, Reductions};
 use crate::plan::{Arithmetic, Carry, Pass, Plan, Prefetch, Stage, Tiles};
-use std::collections::BTreeSet;
 use std::fmt::Display;
 
 /// A file of `cl/`, with a marker that lets compiler errors name it.
@@ -102,7 +102,12 @@ pub fn sources(plan: &Plan, target: Target) -> Vec<Source> {
         Unit::Difference,
         Unit::Tripling,
     ];
-    let source = |unit| Source { unit, text: text(plan, unit, target), options: options(plan, unit, target) };
+    let reductions = Reductions::of(plan);
+    let source = |unit| Source {
+        unit,
+        text: text(plan, &reductions, unit, target),
+        options: options(plan, unit, target),
+    };
     units.into_iter().filter(|&unit| unit != Unit::Middle || plan.middle > 1).map(source).collect()
 }
 
@@ -139,7 +144,7 @@ impl Text {
     }
 }
 
-fn text(plan: &Plan, unit: Unit, target: Target) -> String {
+fn text(plan: &Plan, reductions: &Reductions, unit: Unit, target: Target) -> String {
     let (pass, mut text) = (unit.pass(), Text::default());
     let (line, numbers) = (plan.line(pass), plan.numbers());
     let can_prefetch = target.nvidia.is_some() && plan.apart() > 1;
@@ -224,21 +229,23 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     }
     text.push(file!("lib/layout.cl"));
     text.push("#line 1 \"generated butterflies\"\n");
-    let radices = if unit == Unit::Middle { std::slice::from_ref(&plan.middle) } else { &line.radices };
-    for &radix in radices.iter().collect::<BTreeSet<_>>() {
-        text.push(&codelets::butterfly(numbers, radix));
-    }
     if unit == Unit::Middle {
-        text.define("MIDDLE_BUTTERFLY", format_args!("dft{}", plan.middle));
+        text.push(&codelets::butterfly(numbers, (0..plan.middle).map(|_| 1.0)).function("middle_dft"));
         text.numbers(&[("COPRIME", plan.has_coprime_middle().into())]);
         text.push(file!("middle.cl"));
         return text.0;
     }
+    let legs: Vec<_> = reductions.in_pass(plan, pass).collect();
+    for (index, (forward, inverse)) in legs.iter().enumerate() {
+        text.push(&forward.butterfly.function(&format!("dft_{index}")));
+        text.push(&inverse.butterfly.function(&format!("dft_back_{index}")));
+    }
     if pass == Pass::Height {
         text.push(&codelets::spread(numbers, line.last_radix()));
+        text.numbers(&[("REDUCES_TWINS", reductions.before_square.into())]);
     }
     text.push(file!("lib/line.cl"));
-    push_stages(&mut text, plan, pass);
+    push_stages(&mut text, plan, pass, &legs);
     if pass == Pass::Width {
         text.define("FFT_NAME", fft_name(plan));
         text.define("IFFT_NAME", format_args!("i{}", fft_name(plan)));
@@ -261,7 +268,7 @@ fn text(plan: &Plan, unit: Unit, target: Target) -> String {
     text.0
 }
 
-fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
+fn push_stages(text: &mut Text, plan: &Plan, pass: Pass, legs: &[(&Leg, &Leg)]) {
     let (line, stages) = (plan.line(pass), plan.stages(pass));
     let own: u32 = stages.iter().map(Stage::own_factors).sum();
     text.numbers(&[("ODD_ROOTS_AT", own), ("OWN_FACTORS", own + plan.odd_roots())]);
@@ -271,15 +278,15 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass) {
     text.define("LAST(name)", format_args!("name##_{}", stages.len() - 1));
     text.define("BEFORE_LAST(name)", format_args!("name##_{}", stages.len() - 2));
     let team = |stage| line.team(pass, stage).unwrap_or(0);
-    for (index, stage) in stages.iter().enumerate() {
+    for (index, (stage, (forward, inverse))) in stages.iter().zip(legs).enumerate() {
         let earlier = &stages[..index];
         text.define("HERE(name)", format_args!("name##_{index}"));
         text.define("BEFORE(name)", format_args!("name##_{}", index.saturating_sub(1)));
-        text.define("BUTTERFLY", format_args!("dft{}", stage.radix));
         text.numbers(&[
             ("STAGE", index as u32),
             ("TILED", (index == 0 && pass == Pass::Height && plan.tiles.are_apart()).into()),
-            ("COPRIME", stage.coprime.into()),
+            ("REDUCED_BEFORE", forward.reduced),
+            ("REDUCED_AFTER", inverse.reduced),
             ("RESCALES", stage.rescales.into()),
             ("SWAPPED_BIT", stage.swapped_bit(line.threads)),
             ("RADIX", stage.radix),
