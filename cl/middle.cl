@@ -18,11 +18,11 @@ KERNEL middle(global ulong2 *to, global const ulong2 *from, uint inverse) {
   Value v[MIDDLE];
   if (inverse) {
     UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = load_value(from, at + (MIDDLE - i) % MIDDLE * step, ALL_PLANES);
-    middle_dft(v);
+    middle_dft(v, 0);
     UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = twiddled(v[i], twiddles, i, row, true);
   } else {
     UNROLL for (uint i = 0; i < MIDDLE; ++i) v[i] = twiddled(load_value(from, at + i * step, ALL_PLANES), twiddles, i, row, false);
-    middle_dft(v);
+    middle_dft(v, 0);
   }
   UNROLL for (uint i = 0; i < MIDDLE; ++i) store_value(to, at + i * step, v[i], ALL_PLANES);
 }

@@ -1,4 +1,4 @@
-// Complex arithmetic in double precision. ntt.cl defines the same types and functions.
+// Complex arithmetic in double precision. ntt.cl defines the same types, and the same functions for the kernels.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
@@ -25,13 +25,17 @@ INLINE Value conjugate_if(Value a, bool flip) {
   return (Value)(a.x, as_double(as_ulong(a.y) ^ (ulong)flip << 63));
 }
 
-// The constant multipliers of the butterflies end in a product that the next addition absorbs.
 INLINE Value scale(Value a, double by) { return a * by; }
-INLINE Value times_root_half(Value a) { return a * M_SQRT1_2; }
 
-INLINE Value turn(Value a, double cosine, double tangent) {
-  return (Value)(fma(a.y, -tangent, a.x), fma(a.x, tangent, a.y)) * cosine;
+// a + b * by * (-i)^quarters
+INLINE Value add_multiple(Value a, Value b, double by, uint quarters) {
+  Value turned = quarters % 2 ? (Value)(b.y, -b.x) : b;
+  if (quarters >= 2) by = -by;
+  return (Value)(fma(turned.x, by, a.x), fma(turned.y, by, a.y));
 }
+
+// A rotation, but for its cosine, which a later sum absorbs (Linzer and Feig, 1993).
+INLINE Value turn(Value a, double tangent) { return add_multiple(a, a, tangent, 3); }
 
 // ---- Products
 
@@ -41,6 +45,9 @@ INLINE Value as_value(Factor w) { return w; }
 INLINE Value mul(Value a, Factor w) {
   return (Value)(fma(a.x, w.x, -a.y * w.y), fma(a.x, w.y, a.y * w.x));
 }
+
+INLINE Value add_product(Value a, Value b, Factor w) { return add_multiple(add_multiple(a, b, w.x, 0), b, w.y, 3); }
+INLINE Value twice_less(Value a, Value b) { return (Value)(fma(a.x, 2.0, -b.x), fma(a.y, 2.0, -b.y)); }
 
 INLINE Value mul_conjugate(Value a, Factor w) { return mul(a, (Factor)(w.x, -w.y)); }
 INLINE Value sqr(Value a) { return (Value)(fma(a.x, a.x, -a.y * a.y), (a.x + a.x) * a.y); }

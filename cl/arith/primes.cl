@@ -5,7 +5,7 @@
 // A residue is a signed 32-bit number, so a sum is one instruction. One "of size k" is within k * p of zero. Sizes up to
 // 5.38 fit, or 12.48 with small primes. Products take any size and give size 1 at most. Those with a table's factor or
 // with other data follow Montgomery (1985) and divide by R = 2^32; those with a constant follow Shoup. The functions
-// give their results' sizes, which codelets.rs and reductions.rs in src/transform track through a squaring.
+// give their results' sizes, which src/transform/reductions.rs and the butterflies' writer track through a squaring.
 
 // A real and an imaginary part for each prime, and then those of the floats.
 typedef struct {

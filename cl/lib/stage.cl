@@ -96,14 +96,16 @@ INLINE void HERE(twiddles)(Factor *w, Line line, uint round, bool inverse) {
 
 // Values without a twiddle are reduced as src/transform/reductions.rs decides, by a mask for each direction.
 INLINE void HERE(split)(Value *v, const Factor *w) {
-  UNROLL for (uint i = 0; i < RADIX; ++i) v[i] = TWIDDLED && i ? mul(v[i], w[i]) : REDUCED_BEFORE >> i & 1 ? reduce(v[i]) : v[i];
-  HERE(dft)(v);
+  UNROLL for (uint i = 0; i < RADIX && !TAKES_TWIDDLES; ++i) {
+    v[i] = TWIDDLED && i ? mul(v[i], w[i]) : REDUCED_BEFORE >> i & 1 ? reduce(v[i]) : v[i];
+  }
+  HERE(dft)(v, w);
 }
 
 INLINE void HERE(inverse_transform)(Value *v) {
   Value reversed[RADIX];
   UNROLL for (uint i = 0; i < RADIX; ++i) reversed[i] = v[(RADIX - i) % RADIX];
-  HERE(dft_back)(reversed);
+  HERE(dft_back)(reversed, 0);
   UNROLL for (uint i = 0; i < RADIX; ++i) v[i] = reversed[i];
 }
 

@@ -14,6 +14,12 @@ const LN_2: i128 = 0x2c5c_85fd_f473_de6b;
 pub struct Fixed(i128);
 
 impl Fixed {
+    pub const ONE: Self = Self(ONE);
+
+    pub fn times(self, other: Self) -> Self {
+        Self(product(self.0, other.0))
+    }
+
     pub fn to_f64(self) -> f64 {
         self.0 as f64 / ONE as f64
     }

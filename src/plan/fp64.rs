@@ -42,7 +42,7 @@ impl Numbers for Fp64 {
 
     fn turn(&self, k: u64, n: u64) -> String {
         let (cos, sin) = fixed::cos_sin(n - k % n, n);
-        format!("{}, {}", hexadecimal(cos.to_f64()), hexadecimal(sin.over(cos)))
+        hexadecimal(sin.over(cos))
     }
 
     fn waves(&self, wave: Wave, terms: &[(u64, i64)], n: u64, over: u64) -> String {

@@ -25,8 +25,9 @@ mod words;
 
 pub use crate::residue::MAX_EXPONENT;
 pub use fft_spec::{FftSpec, Fit, nearest_shape};
+pub use fixed::{Fixed, cos_sin};
 pub use ladder::{Size, ladder};
-pub use numbers::{Growth, Numbers, Room, Wave};
+pub use numbers::{Growth, Numbers, Room, Wave, hexadecimal};
 pub use request::{Arithmetic, Carry, Request};
 pub use search::{Grouping, Hardware, close_sizes, plans, sizes};
 #[cfg(test)]

@@ -26,6 +26,8 @@ pub struct Hardware {
     pub large_cache: bool,
     /// Whether the low half of a product costs far less than all of it.
     pub cheap_low_products: bool,
+    /// Whether a twiddle in FP64 is far dearer to compute than to load.
+    pub slow_fp64: bool,
     /// Whether its compiler is told how many registers a thread may have.
     pub caps_registers: bool,
 }
@@ -134,6 +136,7 @@ impl Search {
                 };
                 if plan.odd() == 1 && plan.height.coprime_stages() > 0 {
                     plan.height.own_stages = 2;
+                    plan.height.choose_loads(Pass::Height, self.hardware.slow_fp64);
                 }
                 let tiled = Tiles::ALL.map(|tiles| Plan { tiles, ..plan.clone() });
                 found.extend(
@@ -188,7 +191,7 @@ impl Search {
         let even = radices.iter().product::<u32>() / odd;
         let mut line = LinePlan {
             radices: radices.to_vec(),
-            loads: (0..=last).map(|stage| self.loads(pass, stage)).collect(),
+            loads: vec![LinePlan::ALL_TWIDDLES; radices.len()],
             own_stages: match self.size.arithmetic {
                 // Coprime blocks share their twiddles, which keeps full tables for each row small.
                 _ if odd > 1 && even.is_power_of_two() && even <= 512 => last + 1,
@@ -200,6 +203,9 @@ impl Search {
             whole: true,
             resident: 1,
         };
+        if self.size.arithmetic == Arithmetic::Fp64 {
+            line.choose_loads(pass, self.hardware.slow_fp64);
+        }
         if self.size.arithmetic == Arithmetic::Ntt
             && !(odd * even).is_power_of_two()
             && line.coprime_stages() == 0
@@ -232,17 +238,6 @@ impl Search {
             .rev()
             .filter(usable)
             .find_map(|lines| self.fit(LinePlan { lines, ..line.clone() }, pass, count))
-    }
-
-    /// The twiddles that a butterfly loads; it computes the others. On an H100, FP64 is 2% faster with
-    /// four loads than with six, and 15% faster than with all.
-    fn loads(&self, pass: Pass, stage: usize) -> u32 {
-        const ALL: u32 = (1 << 18) - 2;
-        const EVERY_FOURTH: u32 = 1 << 1 | 1 << 4 | 1 << 8 | 1 << 12 | 1 << 16;
-        match (self.size.arithmetic, pass, stage) {
-            (Arithmetic::Ntt, ..) | (_, _, 0) => ALL,
-            _ => EVERY_FOURTH,
-        }
     }
 
     /// Settles the use of local memory and registers. Exchanging whole values instead of parts saves 5% on

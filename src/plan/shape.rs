@@ -158,7 +158,7 @@ impl Stage {
         self.has_common || self.has_own
     }
 
-    fn loads_all(&self) -> bool {
+    pub fn loads_all(&self) -> bool {
         self.loaded_powers().count() as u32 == self.radix - 1
     }
 
@@ -168,6 +168,19 @@ impl Stage {
 }
 
 impl LinePlan {
+    pub const ALL_TWIDDLES: u32 = (1 << MAX_RADIX) - 2;
+
+    /// Has the butterflies of FP64 load every fourth twiddle and compute the others, or load as `many` as pays
+    /// where FP64 is slow. An H100 is 2% faster with four loads than with six, and 15% faster than with all.
+    pub fn choose_loads(&mut self, pass: Pass, many: bool) {
+        const EVERY_FOURTH: u32 = 1 << 1 | 1 << 4 | 1 << 8 | 1 << 12 | 1 << 16;
+        for (stage, loads) in (0..).zip(&mut self.loads) {
+            // Correcting a common twiddle for its row takes more than computing it.
+            let is_corrected = pass == Pass::Height && stage >= self.own_stages;
+            *loads = if stage == 0 || many && !is_corrected { Self::ALL_TWIDDLES } else { EVERY_FOURTH };
+        }
+    }
+
     pub fn length(&self, pass: Pass) -> u32 {
         self.radices.iter().product::<u32>() * if pass == Pass::Height { 2 } else { 1 }
     }

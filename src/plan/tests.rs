@@ -17,6 +17,7 @@ const H100: Hardware = Hardware {
     compute_units: 132,
     large_cache: true,
     cheap_low_products: true,
+    slow_fp64: false,
     caps_registers: true,
 };
 /// Ada's limits, with the H100's multiprocessors, as its plans were timed.
@@ -36,6 +37,7 @@ const HD_7850: Hardware = Hardware {
     compute_units: 16,
     large_cache: false,
     cheap_low_products: false,
+    slow_fp64: true,
     ..H100
 };
 

@@ -117,6 +117,7 @@ impl Device {
             compute_units: self.compute_units.max(1),
             large_cache: self.has_large_cache(),
             cheap_low_products: self.has_cheap_low_products(),
+            slow_fp64: self.amd_wave().is_some(),
             caps_registers: self.nvidia().is_some() || self.amd_wave().is_some(),
         }
     }

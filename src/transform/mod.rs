@@ -19,7 +19,6 @@ mod probe;
 mod rates;
 mod reductions;
 mod source;
-mod threes;
 mod tuning;
 
 pub use backend::Gpu;

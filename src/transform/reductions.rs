@@ -64,8 +64,15 @@ impl Reductions {
             butterfly: Rc::new(codelets::butterfly(numbers, (0..stage.radix).map(|_| 1.0))),
             reduced: without_twiddles(stage),
         };
-        let forward: Vec<Leg> = stages.iter().map(leg).collect();
-        let legs = forward.iter().chain(forward.iter().rev()).cloned().collect();
+        // Taking the twiddles rounds a little worse, which the computed ones would add to.
+        let forward = |stage: &Stage| match numbers.growth() {
+            Growth::Unbounded if stage.is_twiddled() && stage.loads_all() => Leg {
+                butterfly: Rc::new(codelets::butterfly_with_twiddles(numbers, stage.radix)),
+                reduced: 0,
+            },
+            _ => leg(stage),
+        };
+        let legs = stages.iter().map(forward).chain(stages.iter().rev().map(leg)).collect();
         Self { legs, before_square: true, size: 1.0, for_each_value: 0.0 }
     }
 

@@ -285,6 +285,7 @@ fn push_stages(text: &mut Text, plan: &Plan, pass: Pass, legs: &[(&Leg, &Leg)]) 
         text.numbers(&[
             ("STAGE", index as u32),
             ("TILED", (index == 0 && pass == Pass::Height && plan.tiles.are_apart()).into()),
+            ("TAKES_TWIDDLES", forward.butterfly.takes_twiddles.into()),
             ("REDUCED_BEFORE", forward.reduced),
             ("REDUCED_AFTER", inverse.reduced),
             ("RESCALES", stage.rescales.into()),

@@ -15,6 +15,8 @@ pub enum Change {
     Tiles(Tiles),
     Prefetch(Prefetch),
     OtherBarriers,
+    /// FP64 loads many twiddles where it loaded few, or the other way round.
+    OtherTwiddles(Pass),
     /// More groups at once on a compute unit, which lowers the cap on registers.
     MoreGroups(Pass),
     FewerGroups(Pass),
@@ -68,7 +70,7 @@ pub fn variations() -> Vec<Change> {
     all.extend(Tiles::ALL.map(Change::Tiles));
     all.extend([Prefetch::Early, Prefetch::Late, Prefetch::Never].map(Change::Prefetch));
     all.push(Change::OtherBarriers);
-    for of_pass in [Change::MoreGroups, Change::FewerGroups, Change::OtherExchange] {
+    for of_pass in [Change::MoreGroups, Change::FewerGroups, Change::OtherExchange, Change::OtherTwiddles] {
         all.extend([Pass::Width, Pass::Height].map(of_pass));
     }
     all
@@ -96,6 +98,11 @@ impl Change {
             Self::Tiles(tiles) => plan.tiles = tiles,
             Self::Prefetch(prefetch) => plan.code.prefetch = Some(prefetch),
             Self::OtherBarriers => plan.code.plain_barriers ^= true,
+            Self::OtherTwiddles(_) if plan.arithmetic != Arithmetic::Fp64 => {}
+            Self::OtherTwiddles(pass) => {
+                let line = if pass == Pass::Width { &mut plan.width } else { &mut plan.height };
+                line.choose_loads(pass, line.loads[1] != LinePlan::ALL_TWIDDLES);
+            }
             Self::MoreGroups(pass) | Self::FewerGroups(pass) | Self::OtherExchange(pass) => {
                 let line = if pass == Pass::Width { &mut plan.width } else { &mut plan.height };
                 match self {
