@@ -393,16 +393,23 @@ INLINE Word take_word(Sum *sum, uint bits) {
   return word;
 }
 
+// Of size 1. A word's quotient has under 22 bits, so a float gives it, with the bits of ROUNDER added. Those
+// times a prime are their own negative, since it is one short of a multiple of 2^16.
+INLINE uint residue_of(ulong word, float top, uint k) {
+  uint quotient = as_uint(top * ((float)(1 << DROPPED_BITS) / prime(k)) + ROUNDER);
+  return mad_low(quotient, -prime(k), halves(word).x - as_uint(ROUNDER));
+}
+
 INLINE Value weigh(Words words, WordWeight even, WordWeight odd) {
   uint parts[2][PRIMES + 1];
   UNROLL for (uint side = 0; side < 2; ++side) {
     WordWeight weight = side ? odd : even;
     ulong word = shift_left(side ? words.y : words.x, 1 - weight.wraps);
+    float top = as_int(funnel_right(halves(word).x, halves(word).y, DROPPED_BITS));
     EACH_PRIME {
-      uint x = times(over_r(word, k), stored_multiplier(weight.step.forward[k]), k);
+      uint x = times(residue_of(word, top, k), stored_multiplier(weight.step.forward[k]), k);
       parts[side][k] = times(x, multiplier_over_r(weight.first.part[k].x, k), k);
     }
-    float top = as_int(funnel_right(halves(word).x, halves(word).y, DROPPED_BITS));
     parts[side][FLOATS] = as_uint(top * as_float(weight.first.part[FLOATS].x) * as_float(weight.step.forward_small));
   }
   Value a;

@@ -202,8 +202,8 @@ impl Numbers for Primes {
         };
         let both_ways = |field: &Field| {
             let weight = power(field.p, [field.root_of_two, 0], r)[0];
-            // A word is weighted with 4 / R too much, and a product has another 1 / R.
-            let word_scale = field.product(&[4, field.inverse(R)]);
+            // A word is weighted with 4 times too much, and a product is divided by R.
+            let word_scale = 4;
             let others: Vec<u64> = self.moduli.iter().copied().filter(|&other| other != field.p).collect();
             let of_number = field.product(&[word_scale, share.scale(), field.product(&others)]);
             let undone = [1, of_number, field.product(&[of_number, word_scale, field.inverse(R)])];
