@@ -88,6 +88,7 @@ class Usage:
     spilled: int
     local: int
     barriers: int
+    fp64: int = 0  # instructions, which are counted only for AMD's cards
 
 
 def run(*command: str | Path, folder: Path | None = None, card: str = "") -> str:
@@ -131,7 +132,8 @@ def for_amd(program: str, source: Path, card: Card) -> Usage | None:
     text = clang(program, source, [AMD_LIBRARIES / f"{name}.bc" for name in names], *flags).read_text()
     if program != CLANG and re.search(r"_Z\w+@rel32", text):
         return None
-    return Usage(number(r"; NumVgprs: (\d+)", text), number(r"; ScratchSize: (\d+)", text), number(r"; LDSByteSize: (\d+)", text), 1)
+    registers, spilled, local = (number(rf"; {name}: (\d+)", text) for name in ("NumVgprs", "ScratchSize", "LDSByteSize"))
+    return Usage(registers, spilled, local, 1, len(re.findall(r"^\s+v_\w*f64", text, re.MULTILINE)))
 
 
 def declared(text: str) -> Usage:
@@ -187,7 +189,7 @@ class Judge:
         kernel += ", tripling" if constant("TRIPLES", text) else ""
         cells = [card.plans, card.target, "19" if program == CLANG else "newest", arithmetic, kernel, groups]
         if usage is None:
-            return f"| {' | '.join(cells)} | | | | | compiles, but is not linked |", True
+            return f"| {' | '.join(cells)} | | | | | | compiles, but is not linked |", True
         faults, budget = self.faults(card, text, usage), card.spill_budget or 0
         budgets = {"fp64": min(budget, FP64_SPILL_BUDGET)} | dict.fromkeys(["ntt2+fp32", "ntt3+fp32", "ntt3s+fp32"], card.primes_budget)
         budget = budgets.get(arithmetic, budget)
@@ -195,7 +197,7 @@ class Judge:
             faults.append(f"spills above {budget} bytes")
         if not is_amd and (usage.local > declared(text).local or usage.barriers > declared(text).barriers):
             faults.append("takes more than its constants say")
-        cells += map(str, [usage.registers, usage.spilled, usage.local, usage.barriers, ", ".join(faults) or "ok"])
+        cells += map(str, [usage.registers, usage.spilled, usage.local, usage.barriers, usage.fp64 or "", ", ".join(faults) or "ok"])
         return f"| {' | '.join(cells)} |", not faults
 
     def factoring(self, card: Card, source: Path, program: str) -> Row:
@@ -205,12 +207,12 @@ class Judge:
         usage = for_amd(program, source, card) if card.target.startswith("gfx") else assembled(to_ptx(source, card, 0), card, *caps)
         cells: list[str | int] = [card.plans, card.target, 19 if program == CLANG else "newest", source.stem, "search"]
         if usage is None:
-            return f"| {' | '.join(map(str, cells))} | | | | | | compiles, but is not linked |", True
+            return f"| {' | '.join(map(str, cells))} | | | | | | | compiles, but is not linked |", True
         held = self.groups_held(card, constant("GROUP", text), usage)
         limits = {"spills": usage.spilled > 0, "too much local memory": usage.local > card.local_kib << 10, "holds under two groups": held < 2}
         faults = [fault for fault, applies in limits.items() if applies]
         cells += [f"{held} of {constant('GROUP', text)}"]
-        cells += [usage.registers, usage.spilled, usage.local, usage.barriers, ", ".join(faults) or "ok"]
+        cells += [usage.registers, usage.spilled, usage.local, usage.barriers, "", ", ".join(faults) or "ok"]
         return f"| {' | '.join(map(str, cells))} |", not faults
 
     def all_plans(self, card: Card, owl: Path, arithmetic: str, scratch: Path) -> Row:
@@ -259,7 +261,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="a folder for the sources and the assembly")
     arguments = parser.parse_args()
 
-    headings = ["Card", "Target", "LLVM", "Arithmetic", "Kernel", "Groups at once", "Registers", "Spilled", "Local memory", "Barriers", ""]
+    headings = ["Card", "Target", "LLVM", "Arithmetic", "Kernel", "Groups at once", "Registers", "Spilled", "Local memory", "Barriers", "FP64 instructions", ""]
     print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         rows = list(submit(arguments, Path(scratch), pool))

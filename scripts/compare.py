@@ -84,6 +84,7 @@ NTT = [
 ]
 CASES = [
     *(Case("ntt", "ada", peer) for peer in NTT),
+    *(Case("ntt", card, NTT[1]) for card in ("pascal", "portable")),
     *(Case("ntt", card, NTT[8]) for card in ("", "pascal", "portable")),
     *(Case("fp64", "", peer) for peer in FP64),
     Case("fp64", "portable", FP64[4]),

@@ -182,3 +182,38 @@ fn worth_following(ways: impl Iterator<Item = Reductions>) -> Vec<Reductions> {
     }
     kept
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::devices;
+    use crate::plan::{Arithmetic, Carry, Grouping, Hardware, ladder, plans, radices};
+
+    fn plan_of(name: &str, words: u64) -> Plan {
+        let hardware = Hardware { max_group: 256, compute_units: 132, ..devices().unwrap()[0].hardware() };
+        let sizes = [Arithmetic::Fp64, Arithmetic::Ntt].into_iter().flat_map(ladder);
+        let named = sizes.filter(|size| size.words == words && size.numbers_name() == name);
+        plans(named, hardware, Grouping::Narrow, Carry::Short).swap_remove(0)
+    }
+
+    #[test]
+    fn small_primes_need_about_half_the_reductions_or_fewer() {
+        for words in [7 << 18, 1 << 21, 9 << 18, 3 << 20, 7 << 19] {
+            let usual = plan_of("ntt3+fp32", words);
+            let small = Plan { small_primes: true, ..usual.clone() };
+            let [usual, small] = [usual, small].map(|plan| Reductions::of(&plan).for_each_value);
+            assert!(small > 0.0 && small < 0.52 * usual, "{words}: {small} and {usual}");
+        }
+    }
+
+    #[test]
+    fn in_fp64_a_sum_absorbs_every_constant_and_every_other_twiddle() {
+        let numbers = plan_of("fp64", 1 << 20).numbers();
+        for &radix in radices(Arithmetic::Fp64, false) {
+            let code = codelets::butterfly_with_twiddles(numbers, radix).function("dft");
+            let (alone, absorbed) = (code.matches("mul(").count(), code.matches("add_product(").count());
+            assert!(!code.contains("scale(") && alone + absorbed == radix as usize - 1, "{code}");
+            assert!(absorbed >= radix as usize / 3, "{code}");
+        }
+    }
+}

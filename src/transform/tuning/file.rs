@@ -128,7 +128,9 @@ mod tests {
         let text =
             include_str!("../../../tests/device/fixtures/owl-tune-1-code.json").replace("DEVICE", &file.key);
         std::fs::write(&file.path, &text).unwrap();
-        let plan = file.load().unwrap().plans.remove(0).plan;
+        let plans = file.load().unwrap().plans;
+        let (plan, small) = (&plans[0].plan, &plans[1].plan);
+        assert!(small.is_sound() && small.to_string().starts_with("1.75M 1024x1792 ntt3s+fp32"), "{small}");
         let detail = plan.in_detail();
         assert!(plan.is_sound() && detail.starts_with("3M 2048x1536 ntt3+fp32"), "{detail}");
         assert!(detail.ends_with("prefetch late; plain barriers"), "{detail}");
