@@ -68,11 +68,13 @@ ARITHMETICS = {
     "ntt3s+fp32": "-arith ntt -fft 3.5M/ntt3s+fp32 -prp 150000029",
 }
 PASSES = ["square.cl", "carry.cl"]
-# The newest LLVM compiles every kernel for one RDNA card, the two passes for one of GCN, and the long carry.
-COMPILED_WHOLE = "rdna3"
-BY_NEWEST = r"rdna3|radeon7|hd7850 fp64"
-# These cards differ from another only in their driver, and two number systems show that.
-LEFT_OUT = r"(vega-windows|ampere-470) (ntt|ntt\+fp32|ntt2\+fp32|ntt3s\+fp32)"
+# For one RDNA card the newest LLVM compiles every kernel of two number systems, and the two passes of the others.
+# For GCN it compiles the two passes of three, and the long carry.
+COMPILED_WHOLE = r"rdna3 (fp64|ntt3s\+fp32)"
+BY_NEWEST = r"rdna3 .*|radeon7 (fp64|ntt|ntt3\+fp32|tf)|hd7850 fp64"
+# Two cards differ from another only in their driver, and two number systems show that. Smaller primes only leave
+# reductions out, so a few cards do for them.
+LEFT_OUT = r"(vega-windows|ampere-470) (ntt|ntt\+fp32|ntt2\+fp32)|(?!rdna|ada|h100)\S+ ntt3s\+fp32"
 # P-1's carry differs little from a test's, so it is compiled only for one card of each maker.
 WITH_TRIPLING = r"(ada|rdna2) (fp64|ntt3\+fp32)"
 FACTORING = "-tf 136279841 -bits 76-77"
@@ -237,15 +239,16 @@ def submit(arguments: argparse.Namespace, scratch: Path, pool: ThreadPoolExecuto
             run(owl, *choice.split(), "-dump", folder, folder=scratch, card=card.plans)
             builds = [(folder / name, CLANG) for name in PASSES]
             builds += [(folder / "tripling.cl", CLANG)] if re.fullmatch(WITH_TRIPLING, f"{card.plans} {arithmetic}") else []
-            if re.match(BY_NEWEST, f"{card.plans} {arithmetic}"):
-                sources = sorted(folder.glob("*.cl")) if card.plans == COMPILED_WHOLE else [folder / name for name in PASSES]
+            if re.fullmatch(BY_NEWEST, f"{card.plans} {arithmetic}"):
+                is_whole = re.fullmatch(COMPILED_WHOLE, f"{card.plans} {arithmetic}")
+                sources = sorted(folder.glob("*.cl")) if is_whole else [folder / name for name in PASSES]
                 builds += [(source, arguments.newest_clang) for source in sources]
             yield from (pool.submit(judge.compiled, card, arithmetic, *build) for build in builds)
     for card in CARDS:
         if re.search(arguments.only, f"{card.plans} {card.target} tf"):
             folder = (arguments.keep or scratch).resolve() / f"{card.plans}-tf"
             run(owl, *FACTORING.split(), "-dump", folder, folder=scratch, card=card.plans)
-            programs = [CLANG, arguments.newest_clang] if re.match(BY_NEWEST, f"{card.plans} tf") else [CLANG]
+            programs = [CLANG, arguments.newest_clang] if re.fullmatch(BY_NEWEST, f"{card.plans} tf") else [CLANG]
             yield from (pool.submit(judge.factoring, card, *build) for build in itertools.product(sorted(folder.glob("*.cl")), programs))
     for card, arithmetic in itertools.product(CARDS, ["fp64", "ntt"]):
         if card.target.startswith("sm_") and re.search(arguments.only, f"{card.plans} {card.target} all {arithmetic} plans"):

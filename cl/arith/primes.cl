@@ -87,7 +87,7 @@ PARTWISE(add_i, minus(a.x, b.y, k), plus(a.y, b.x, k))
 PARTWISE(sub_i, plus(a.x, b.y, k), minus(a.y, b.x, k))
 
 // The same value as `sum`, with its residues formed anew as a + b * (-i)^b_turns + c * (-i)^c_turns.
-INLINE Value as_three(Value sum, Value a, Value b, uint b_turns, Value c, uint c_turns) {
+BULKY Value as_three(Value sum, Value a, Value b, uint b_turns, Value c, uint c_turns) {
   // AMD's cards can add three numbers, but subtract none of them.
   if (AMD) return sum;
   EACH_PRIME {

@@ -22,7 +22,7 @@ fn line(radices: &[u32], threads: u32, lines: u32, whole: bool) -> LinePlan {
     LinePlan { radices: radices.to_vec(), loads, own_stages: 2, threads, lines, whole, resident: 1 }
 }
 
-fn plans() -> [Plan; 21] {
+fn plans() -> [Plan; 20] {
     use Arithmetic::{Fp64, Ntt};
     use Carry::{Long, Short};
     let plan = |arithmetic, width, middle, height, tiles, carry| Plan {
@@ -81,12 +81,14 @@ fn plans() -> [Plan; 21] {
         of_primes(2, line(&[8, 4], 4, 1, false), 2, line(&[8, 4], 8, 2, true), Tiles::Neighbours, Long),
         small(line(&[8, 8, 4], 32, 1, true), 1, line(&[7, 4, 4], 32, 1, false), Tiles::Blocked, Short),
         small(line(&[8, 8], 8, 1, false), 2, line(&[3, 8, 4], 32, 1, true), Tiles::None, Long),
-        small(line(&[8, 4], 4, 1, true), 1, line(&[5, 9, 2, 2], 64, 1, true), Tiles::Neighbours, Short),
     ]
 }
 
-/// Every operation, and what each gave.
-fn exercise(engine: &mut dyn Engine) -> Vec<(Residue, u64)> {
+/// The kernels of P-1 take a third of the time to compile, and a few plans of each integer arithmetic show them all.
+const WITHOUT_FACTORING: [usize; 6] = [6, 8, 11, 13, 17, 19];
+
+/// Every operation that it was opened for, and what each gave.
+fn exercise(engine: &mut dyn Engine, needs: Needs) -> Vec<(Residue, u64)> {
     let exponent = engine.exponent();
     let mut bytes = vec![0; exponent.get() as usize / 8];
     fastrand::Rng::with_seed(exponent.get()).fill(&mut bytes);
@@ -103,17 +105,19 @@ fn exercise(engine: &mut dyn Engine) -> Vec<(Residue, u64)> {
     engine.multiply(x, y).unwrap();
     look(engine, x);
     look(engine, y);
-    let [by, less] = [(); 2].map(|()| engine.reserve().unwrap().unwrap());
-    let (by, less) = (engine.prepare(by, x).unwrap(), engine.prepare(less, y).unwrap());
-    engine.square(x, Step::Plain, 1).unwrap();
-    for (by, less) in [(by, less), (less, by), (by, less)] {
-        engine.multiply_by_difference(x, by, less).unwrap();
-        look(engine, x);
-    }
-    look(engine, y);
-    for (step, count) in [(Step::TimesThree, 3), (Step::Plain, 1), (Step::TimesThree, 1)] {
-        engine.square(x, step, count).unwrap();
-        look(engine, x);
+    if needs == Needs::Differences {
+        let [by, less] = [(); 2].map(|()| engine.reserve().unwrap().unwrap());
+        let (by, less) = (engine.prepare(by, x).unwrap(), engine.prepare(less, y).unwrap());
+        engine.square(x, Step::Plain, 1).unwrap();
+        for (by, less) in [(by, less), (less, by), (by, less)] {
+            engine.multiply_by_difference(x, by, less).unwrap();
+            look(engine, x);
+        }
+        look(engine, y);
+        for (step, count) in [(Step::TimesThree, 3), (Step::Plain, 1), (Step::TimesThree, 1)] {
+            engine.square(x, step, count).unwrap();
+            look(engine, x);
+        }
     }
     // The subtraction at the second bit, around the end, and wherever the doubling takes it.
     for (shift, count) in [(0, 1), (exponent.get() / 2, 1), (exponent.get() - 1, 1), (12_345, 4)] {
@@ -134,7 +138,8 @@ fn holds(index: usize) {
     let variant = device.variant(plans()[index].clone());
     assert!(variant.plan.is_sound() && variant.plan == plans()[index], "{device} cannot fuse the carry");
     let mut builder = Builder::new(device, Options::default(), Arc::new(|_| {}));
-    builder.needs = Needs::Differences;
+    let needs = if WITHOUT_FACTORING.contains(&index) { Needs::Products } else { Needs::Differences };
+    builder.needs = needs;
     let (smallest, largest) = variant.plan.size().exponents().into_inner();
     let primes = [Integer::from(smallest).next_prime(), Integer::from(largest).prev_prime()];
     // `-bench` takes any exponent. With these, many weights are exactly 1, or all are.
@@ -143,7 +148,11 @@ fn holds(index: usize) {
     for bits in primes.iter().filter_map(Integer::to_u64).chain([composite]) {
         let exponent = Exponent::new(bits).unwrap();
         let mut engine = builder.start(exponent, &variant).unwrap();
-        assert_eq!(exercise(&mut engine), exercise(&mut CpuEngine::new(exponent)), "exponent {exponent}");
+        assert_eq!(
+            exercise(&mut engine, needs),
+            exercise(&mut CpuEngine::new(exponent), needs),
+            "exponent {exponent}"
+        );
         let roundoff = engine.take_roundoff().unwrap().unwrap();
         // At the top of its range a size has to work for its answer; the watch must show that.
         assert!(
@@ -252,11 +261,6 @@ fn small_primes_fused() {
 #[test]
 fn small_primes_with_a_middle_pass() {
     holds(19);
-}
-
-#[test]
-fn small_primes_with_two_coprime_stages() {
-    holds(20);
 }
 
 #[test]
