@@ -181,6 +181,10 @@ impl LinePlan {
         }
     }
 
+    pub fn loads_many(&self) -> bool {
+        self.loads.get(1) == Some(&Self::ALL_TWIDDLES)
+    }
+
     pub fn length(&self, pass: Pass) -> u32 {
         self.radices.iter().product::<u32>() * if pass == Pass::Height { 2 } else { 1 }
     }
@@ -308,10 +312,10 @@ impl Plan {
     pub fn in_detail(&self) -> String {
         let line = |line: &LinePlan| {
             let LinePlan { radices, lines, threads, resident, .. } = line;
-            format!(
-                "{radices:?} {lines}x{threads} threads, {resident} at once{}",
-                if line.whole { "" } else { ", in parts" }
-            )
+            let parts = if line.whole { "" } else { ", in parts" };
+            let is_loading = self.arithmetic == Arithmetic::Fp64 && line.loads_many();
+            let twiddles = if is_loading { ", many twiddles loaded" } else { "" };
+            format!("{radices:?} {lines}x{threads} threads, {resident} at once{parts}{twiddles}")
         };
         let tiles = format!("{:?}", self.tiles).to_lowercase();
         let prefetch = self.code.prefetch.map(|when| format!("; prefetch {when:?}").to_lowercase());

@@ -239,6 +239,16 @@ fn a_card_with_slow_products_keeps_to_the_mersenne_primes() {
 }
 
 #[test]
+fn plans_that_differ_only_in_their_twiddles_are_described_differently() {
+    let few = first_plan(136_279_841, Arithmetic::Fp64, H100);
+    let mut many = few.clone();
+    many.width.choose_loads(Pass::Width, true);
+    assert!(many.in_detail().contains(", many twiddles loaded; height"), "{}", many.in_detail());
+    assert_eq!(many.in_detail().replacen(", many twiddles loaded", "", 1), few.in_detail());
+    assert!(!first_plan(136_279_841, Arithmetic::Ntt, H100).in_detail().contains("twiddles"));
+}
+
+#[test]
 fn a_first_test_takes_under_a_gibibyte_of_the_card() {
     assert!(first_plan(147_000_011, Arithmetic::Ntt, ADA).device_bytes() < 300 << 20);
 }

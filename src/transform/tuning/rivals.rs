@@ -101,7 +101,7 @@ impl Change {
             Self::OtherTwiddles(_) if plan.arithmetic != Arithmetic::Fp64 => {}
             Self::OtherTwiddles(pass) => {
                 let line = if pass == Pass::Width { &mut plan.width } else { &mut plan.height };
-                line.choose_loads(pass, line.loads[1] != LinePlan::ALL_TWIDDLES);
+                line.choose_loads(pass, !line.loads_many());
             }
             Self::MoreGroups(pass) | Self::FewerGroups(pass) | Self::OtherExchange(pass) => {
                 let line = if pass == Pass::Width { &mut plan.width } else { &mut plan.height };
